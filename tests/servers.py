@@ -4,12 +4,14 @@ Each runs in a container where a Docker engine answers, and from `services/*/run
 starts empty, listens on 127.0.0.1 alone, and is thrown away with its data on leaving the block.
 """
 
+import gc
 import secrets
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import closing, contextmanager
+import warnings
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -66,10 +68,12 @@ def redis_server():
 
 @cache
 def _docker_answers():
-    try:
-        with closing(DockerClient().client) as client:
+    # The Docker client leaves its socket open when nothing listens: collect it here, quietly,
+    # or its warning fails whichever test runs next.
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        with suppress(DockerException, OSError), closing(DockerClient().client) as client:
             return client.ping()
-    except (DockerException, OSError):
+        gc.collect()
         return False
 
 
