@@ -1,0 +1,195 @@
+"""Baskets as columns: integer ids in one flat array, and a list of the items they stand for."""
+
+import numbers
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count, pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from streamminer.errors import InputError
+from streamminer.kernels import Int32s, Int64s, kernel
+
+Item = str | int
+
+DROPPED = -1
+"""The id of an item that is to be left out."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Baskets:
+    """Sets of items. Basket ``i`` holds ``item_ids[offsets[i]:offsets[i + 1]]``, each id once.
+
+    >>> baskets = Baskets.from_lists([["milk", "bread ", "milk"], [], [7]])
+    >>> list(baskets)
+    [('bread', 'milk'), (), (7,)]
+    """
+
+    offsets: Int64s
+    item_ids: Int32s
+    items: Sequence[Item]
+    """What each id stands for. It may list items that no basket holds."""
+
+    @classmethod
+    def from_lists(cls, baskets: Iterable[Iterable[Any]]) -> Self:
+        """Take any iterable of baskets, each an iterable of text or integers."""
+        lists = _as_collections(baskets)
+        offsets = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
+        ids: defaultdict[Hashable, int] = defaultdict(count().__next__)
+        try:
+            flat = map(ids.__getitem__, chain.from_iterable(lists))
+            item_ids = np.fromiter(flat, np.int32, offsets[-1])
+        except TypeError as error:
+            raise InputError(f"an item must be text or an integer ({error})") from None
+        return cls.from_ids(offsets, item_ids, list(ids))
+
+    @classmethod
+    def from_ids(cls, offsets: Any, item_ids: Any, items: Sequence[Any]) -> Self:
+        """Take CSR arrays, cleaning ``items`` and dropping blanks and repeats within a basket."""
+        raw = cls(np.array(offsets, np.int64), np.require(item_ids, np.int32, "CW"), items)
+        raw._check_bounds()
+        return raw.relabel(*_distinct_items(items))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """Join runs of baskets, in order."""
+        items = parts[0].items
+        if any(part.items is not items for part in parts):
+            mapping, items = _distinct_items([item for part in parts for item in part.items])
+            bounds = offsets_of(np.array([len(part.items) for part in parts]))
+            runs = [mapping[at + part.item_ids] for part, at in zip(parts, bounds, strict=False)]
+        else:
+            runs = [part.item_ids for part in parts]
+        sizes = np.concatenate([part.sizes for part in parts])
+        return cls(offsets_of(sizes), np.concatenate(runs), items)
+
+    @property
+    def sizes(self) -> Int64s:
+        """The number of items in each basket."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def take(self, rows: Int64s) -> Self:
+        """Copy out the baskets at these positions."""
+        offsets = np.empty(len(rows) + 1, np.int64)
+        item_ids = np.empty(_measure_rows(self.offsets, rows, offsets), np.int32)
+        _copy_rows(self.offsets, self.item_ids, rows, item_ids)
+        return type(self)(offsets, item_ids, self.items)
+
+    def relabel(self, mapping: Int32s, items: Sequence[Item]) -> Self:
+        """Give each item the id that ``mapping`` has for it, which may be shared or ``DROPPED``."""
+        offsets, item_ids = np.empty_like(self.offsets), np.empty_like(self.item_ids)
+        last_basket = np.zeros(len(items) + 1, np.int32)
+        size = _relabel(self.offsets, self.item_ids, mapping, last_basket, offsets, item_ids)
+        return type(self)(offsets, item_ids[:size], items)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[tuple[Item, ...]]:
+        flat = [self.items[item_id] for item_id in self.item_ids.tolist()]
+        for start, end in pairwise(self.offsets.tolist()):
+            yield tuple(sorted(flat[start:end], key=item_order))
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} baskets of {len(self.items):,} items>"
+
+    def _check_bounds(self) -> None:
+        # Kernels do not check their indices.
+        ends = self.offsets[:1].tolist(), self.offsets[-1:].tolist()
+        if ends != ([0], [len(self.item_ids)]) or self.sizes.min(initial=0) < 0:
+            raise InputError("offsets must rise from 0 to the number of item ids")
+        if len(self.item_ids) and self.item_ids.view(np.uint32).max() >= len(self.items):
+            raise InputError(f"item ids must lie between 0 and {len(self.items) - 1}")
+
+
+def offsets_of(sizes: Any) -> Int64s:
+    """Turn the sizes of consecutive runs into their bounds."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def item_order(item: Item) -> tuple[bool, Item]:
+    """Sort integers by value and before text, which goes by code point."""
+    return isinstance(item, str), item
+
+
+def clean_item(item: Any) -> Item:
+    """Trim text and put it in Unicode NFC. A blank or missing item comes back as ``""``."""
+    if isinstance(item, str):
+        return unicodedata.normalize("NFC", item.strip())
+    if item is None or (isinstance(item, float) and np.isnan(item)):
+        return ""
+    if isinstance(item, numbers.Real) and not isinstance(item, bool) and item % 1 == 0:
+        return int(item // 1)
+    raise InputError(f"an item must be text or an integer, not {item!r:.40}")
+
+
+def _distinct_items(raw: Sequence[Any]) -> tuple[Int32s, list[Item]]:
+    """Number items by their cleaned text, so that 123, "123" and " 123" are one."""
+    ids: defaultdict[str, int] = defaultdict(count().__next__, {"": DROPPED})
+    cleaned = list(map(clean_item, raw))
+    mapping = np.fromiter(map(ids.__getitem__, map(str, cleaned)), np.int32, len(raw))
+    if len(ids) - 1 == len(raw):
+        return mapping, cleaned
+    distinct, firsts = np.unique(mapping, return_index=True)
+    return mapping, [cleaned[first] for first in firsts[distinct != DROPPED].tolist()]
+
+
+def _as_collections(baskets: Iterable[Iterable[Any]]) -> list[Collection[Any]]:
+    if isinstance(baskets, str | bytes | Mapping) or not isinstance(baskets, Iterable):
+        raise InputError(f"baskets must be a list of lists, not {type(baskets).__name__}")
+    lists: list[Any] = list(baskets)
+    kinds = set(map(type, lists))
+    for kind in kinds:
+        if issubclass(kind, str | bytes | Mapping) or not issubclass(kind, Iterable):
+            raise InputError(
+                f'each basket must be a list of items, such as ["milk"], not {kind.__name__}'
+            )
+    return lists if all(issubclass(kind, Collection) for kind in kinds) else list(map(list, lists))
+
+
+@kernel
+def _relabel(
+    offsets: Int64s,
+    item_ids: Int32s,
+    mapping: Int32s,
+    last_basket: Int32s,
+    new_offsets: Int64s,
+    new_ids: Int32s,
+) -> int:
+    size = new_offsets[0] = 0
+    for basket in range(1, len(offsets)):
+        last_basket[0] = basket  # Slot 0 is DROPPED's, which thus always looks like a repeat.
+        for at in range(np.uint64(offsets[basket - 1]), np.uint64(offsets[basket])):
+            new_id = new_ids[np.uint64(size)] = mapping[np.uint32(item_ids[at])]
+            size += last_basket[np.uint32(new_id + 1)] != basket
+            last_basket[np.uint32(new_id + 1)] = basket
+        new_offsets[basket] = size
+    return size
+
+
+@kernel
+def _measure_rows(offsets: Int64s, rows: Int64s, new_offsets: Int64s) -> int:
+    size = new_offsets[0] = 0
+    for index in range(len(rows)):
+        size += offsets[rows[index] + 1] - offsets[rows[index]]
+        new_offsets[index + 1] = size
+    return size
+
+
+@kernel
+def _copy_rows(offsets: Int64s, item_ids: Int32s, rows: Int64s, new_ids: Int32s) -> None:
+    size = index = 0
+    while index < len(rows):
+        start = offsets[rows[index]]
+        index += 1
+        while index < len(rows) and rows[index] == rows[index - 1] + 1:
+            index += 1
+        run, target = item_ids[start : offsets[rows[index - 1] + 1]], new_ids[size:]
+        for at in range(len(run)):
+            target[at] = run[at]
+        size += len(run)

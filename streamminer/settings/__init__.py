@@ -1,0 +1,26 @@
+"""One typed model of settings, for Python keywords, flags, variables and ``streamminer.toml``."""
+
+from streamminer.settings.feed import FeedSettings
+from streamminer.settings.loading import load, parse
+from streamminer.settings.model import (
+    HttpSettings,
+    ItemSettings,
+    MiningSettings,
+    PublishSettings,
+    ServerSettings,
+    Settings,
+    WindowSettings,
+)
+
+__all__ = [
+    "FeedSettings",
+    "HttpSettings",
+    "ItemSettings",
+    "MiningSettings",
+    "PublishSettings",
+    "ServerSettings",
+    "Settings",
+    "WindowSettings",
+    "load",
+    "parse",
+]

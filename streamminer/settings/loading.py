@@ -1,0 +1,108 @@
+"""Settings from Python keywords, flags, variables and a file."""
+
+import dataclasses
+import difflib
+import numbers
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin
+
+import msgspec
+
+from streamminer.errors import InputError
+from streamminer.settings.model import Settings
+
+Group = TypeVar("Group", bound=Any)
+
+DEFAULT_FILE = Path("streamminer.toml")
+PREFIX = "STREAMMINER_"
+
+# These share the prefix, and are not settings.
+_OTHER_VARIABLES = {"STREAMMINER_CONFIG", "STREAMMINER_DATASETS"}
+_THRESHOLDS = {"min_support", "min_count"}
+
+
+def parse(group: type[Group], values: Mapping[str, Any], where: str = "") -> Group:
+    """Check and convert values for one group of settings.
+
+    >>> print(parse(Settings, {"window": "90m"}).window)
+    90m
+    >>> parse(Settings, {"windw": "90m"})
+    Traceback (most recent call last):
+    streamminer.errors.InputError: there is no setting windw; did you mean window?
+    """
+    return group(**_converted(group, values, where))
+
+
+def load(
+    flags: Mapping[str, Any], variables: Mapping[str, str], file: Path | None
+) -> dict[str, Any]:
+    """Check and merge what the user set: flags win over variables, variables over the file."""
+    from_variables = {
+        name.removeprefix(PREFIX).lower(): value
+        for name, value in variables.items()
+        if name.startswith(PREFIX) and name not in _OTHER_VARIABLES and value
+    }
+    file = file or (DEFAULT_FILE if DEFAULT_FILE.is_file() else None)
+    merged: dict[str, Any] = {}
+    for values, where in [
+        (_read_toml(file) if file else {}, f"{file}: "),
+        (from_variables, f"{PREFIX}* variables: "),
+        (flags, ""),
+    ]:
+        if _THRESHOLDS & values.keys():  # They are one setting, spelled two ways.
+            merged = {name: merged[name] for name in merged.keys() - _THRESHOLDS}
+        merged |= _converted(Settings, values, where)
+    return merged
+
+
+def description(field: dataclasses.Field[Any]) -> str:
+    """The sentence that describes a setting."""
+    return str(get_args(field.type)[-1].description)
+
+
+def plain_type(field: dataclasses.Field[Any]) -> Any:
+    """A setting's type, without its description and constraints."""
+    return get_args(field.type)[0]
+
+
+def _converted(group: Any, values: Mapping[str, Any], where: str) -> dict[str, Any]:
+    fields = {field.name: field for field in dataclasses.fields(group)}
+    converted = {}
+    for name, value in values.items():
+        if name not in fields:
+            raise InputError(f"{where}there is no setting {name}{_suggestion(name, fields)}")
+        try:
+            converted[name] = _convert(fields[name], value)
+        except ValueError as error:
+            raise InputError(f"{where}{name}: {str(error).replace('`', '')}") from None
+    return converted
+
+
+def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
+    if field.default is None and isinstance(value, str) and value in ("auto", "none"):
+        return None
+    if get_origin(plain_type(field)) is tuple and isinstance(value, str | int):
+        value = [str(value)]
+    if isinstance(value, Path):
+        value = str(value)
+    if isinstance(value, numbers.Integral) and not isinstance(value, int):
+        value = int(value)
+    return msgspec.convert(value, field.type, strict=False, dec_hook=_parse_value)
+
+
+def _parse_value(kind: Any, value: Any) -> Any:
+    return value if type(value) is kind else kind.parse(value)
+
+
+def _suggestion(name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.4)
+    return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} cannot be read as TOML: {error}") from None
