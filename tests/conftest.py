@@ -20,9 +20,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Taken out of the environment, where the commands under test would refuse it as an unknown setting.
-DATASETS = os.environ.pop("STREAMMINER_DATASETS", None)
-
 
 @pytest.fixture(scope="session")
 def kafka_address():
@@ -47,6 +44,6 @@ def name():
 @pytest.fixture(scope="session")
 def datasets():
     """The folder of public datasets with known answers."""
-    if not DATASETS:
+    if not (folder := os.environ.get("STREAMMINER_DATASETS")):
         pytest.skip("set STREAMMINER_DATASETS to the folder of public datasets")
-    return Path(DATASETS)
+    return Path(folder)
