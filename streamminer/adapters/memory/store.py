@@ -1,0 +1,123 @@
+"""A pipeline's state in process."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from threading import Lock
+
+from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite
+
+_END = attrgetter("end")
+
+
+class MemoryStore:
+    """The ``Store`` port in process. What it gives is a copy, as from a server."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._facts: dict[str, str] = {}
+        self._heads: dict[int, LogHead] = {}
+        self._logs: dict[int, list[Chunk]] = {}
+        self._segments: dict[str, Segment] = {}
+        self._unavailable: dict[str, frozenset[str]] = {}
+
+    def facts(self) -> dict[str, str]:
+        """Read what is recorded about the pipeline as a whole."""
+        with self._lock:
+            return dict(self._facts)
+
+    def record_facts(self, facts: Mapping[str, str]) -> None:
+        """Set some of those facts."""
+        with self._lock:
+            self._facts.update(facts)
+
+    def open_log(self, partition: int, start: int, topic_end: int) -> LogHead:
+        """Begin a partition's log at ``start`` unless it exists, and give its head."""
+        with self._lock:
+            self._logs.setdefault(partition, [])
+            head = LogHead(start, start, topic_end, topic_end, {})
+            return self._heads.setdefault(partition, head)
+
+    def head(self, partition: int) -> LogHead | None:
+        """Read a log's head, if the log exists."""
+        with self._lock:
+            return self._heads.get(partition)
+
+    def append(
+        self, partition: int, expected: int, chunk: Chunk, topic_end: int, tally: Mapping[str, int]
+    ) -> bool:
+        """Store a chunk and move ``next`` to its end, only if ``next`` is ``expected``."""
+        with self._lock:
+            head = self._heads.get(partition)
+            if not head or head.next != expected or chunk.end < max(expected, chunk.start + 1):
+                return False
+            log = self._logs[partition]
+            if chunk.start < expected:
+                if not log or log[-1].start != chunk.start:
+                    return False
+                log.pop()
+            log.append(chunk)
+            sums = Counter(head.tally)
+            sums.update(tally)
+            self._heads[partition] = head._replace(
+                next=chunk.end, topic_end=max(head.topic_end, topic_end), tally=dict(sums)
+            )
+            return True
+
+    def note_end(self, partition: int, topic_end: int) -> None:
+        """Raise the ``topic_end`` of a log that exists."""
+        with self._lock:
+            if head := self._heads.get(partition):
+                self._heads[partition] = head._replace(topic_end=max(head.topic_end, topic_end))
+
+    def chunks(self, partition: int, after: int, limit: int) -> list[Chunk]:
+        """Read, in order, the first ``limit`` chunks that end above an offset."""
+        with self._lock:
+            log = self._logs.get(partition, [])
+            skipped = bisect_right(log, after, key=_END)
+            return log[skipped : skipped + limit]
+
+    def trim(self, partition: int, before: int) -> None:
+        """Drop the chunks that end at or below an offset, and raise ``first`` to the last end."""
+        with self._lock:
+            log = self._logs.get(partition, [])
+            if dropped := bisect_right(log, before, key=_END):
+                self._heads[partition] = self._heads[partition]._replace(first=log[dropped - 1].end)
+                del log[:dropped]
+
+    def write_segment(
+        self, segment: str, write: SegmentWrite, expected: str | None, token: str
+    ) -> bool:
+        """Apply a write and leave ``token``, only if the token left before is ``expected``."""
+        with self._lock:
+            old = self._segments.get(segment)
+            if expected is not None and (not old or old.token != expected):
+                return False
+            window = {**(old.window if old else {}), **write.window}
+            counts = old.counts if old and expected is not None else {}
+            for field in write.removed:
+                counts.pop(field, None)
+            counts.update(write.counts)
+            self._segments[segment] = Segment(window, counts, write.checkpoint, token)
+            return True
+
+    def read_segment(self, segment: str, *, counts: bool) -> Segment | None:
+        """Read a segment that has been written, with or without its counts."""
+        with self._lock:
+            if not (kept := self._segments.get(segment)):
+                return None
+            return kept._replace(
+                window=kept.window.copy(), counts=kept.counts.copy() if counts else {}
+            )
+
+    def unavailable(self, segment: str) -> set[str]:
+        """Read the items marked as not to be recommended in a segment."""
+        return set(self._unavailable.get(segment, ()))
+
+    def set_unavailable(self, segment: str, items: Iterable[str]) -> None:
+        """Mark these items and no others, as users do in Redis."""
+        self._unavailable[segment] = frozenset(items)
+
+    def close(self) -> None:
+        """Do nothing: there is no connection."""
