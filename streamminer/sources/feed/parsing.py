@@ -1,0 +1,79 @@
+"""From a record's bytes to a document, whichever encoding it has."""
+
+import codecs
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamminer.sources.feed.scalars import lengths
+from streamminer.sources.feed.verdicts import Verdicts
+from streamminer.sources.limits import MAX_MESSAGE_BYTES, MAX_NESTING
+
+_MSGPACK_MAPS = {*range(0x80, 0x90), 0xDE, 0xDF}
+_OPENERS = {*b"[{", *_MSGPACK_MAPS, *range(0x90, 0xA0), 0xDC, 0xDD}
+_NOT_OPENERS = bytes(set(range(256)) - _OPENERS)
+_TOO_DEEP = f"The message is nested over {MAX_NESTING} levels deep."
+
+
+class Parser:
+    """Parses JSON and msgpack as one type. A message's first byte tells which it is."""
+
+    def __init__(self, document: Any) -> None:
+        self._typed = self._by_first_byte(document)
+        self._untyped = self._by_first_byte(Any)
+
+    def parse(self, values: Sequence[bytes | None], verdicts: Verdicts) -> list[Any]:
+        """Give a document for each value, with ``None`` for one that has dropped out."""
+        documents = []
+        parsers = self._typed
+        for row, value in enumerate(self._within_limits(values, verdicts)):
+            try:
+                documents.append(parsers[value[0]](value) if value else None)
+            except (ValueError, OverflowError, RecursionError) as error:
+                documents.append(None)
+                verdicts.reject([row], "unreadable", _explanation(value, error))
+        return documents
+
+    def _by_first_byte(self, document: Any) -> list[Callable[[bytes], Any]]:
+        json = msgspec.json.Decoder(document).decode
+        msgpack = msgspec.msgpack.Decoder(document).decode
+        parsers: list[Any] = [msgpack if byte in _MSGPACK_MAPS else json for byte in range(256)]
+        parsers[codecs.BOM_UTF8[0]] = lambda value: json(value.removeprefix(codecs.BOM_UTF8))
+        return parsers
+
+    def _within_limits(self, values: Sequence[bytes | None], verdicts: Verdicts) -> list[bytes]:
+        """Blank out tombstones, and what is too large to parse."""
+        usable = [value or b"" for value in values]
+        sizes = lengths(usable)
+        verdicts.skip([row for row in np.flatnonzero(sizes == 0).tolist() if values[row] is None])
+        verdicts.reject(sizes == 0, "unreadable", "The message is empty.")
+        too_long = f"The message is over {MAX_MESSAGE_BYTES:,} bytes long."
+        verdicts.reject(sizes > MAX_MESSAGE_BYTES, "too_large", too_long)
+        long = np.flatnonzero(verdicts.kept & (sizes > MAX_NESTING)).tolist()
+        verdicts.reject([r for r in long if self._too_deep(usable[r])], "too_large", _TOO_DEEP)
+        for row in np.flatnonzero(~verdicts.kept).tolist():
+            usable[row] = b""
+        return usable
+
+    def _too_deep(self, value: bytes) -> bool:
+        if len(value.translate(None, _NOT_OPENERS)) <= MAX_NESTING:
+            return False
+        try:
+            level = [self._untyped[value[0]](value)]
+        except (ValueError, OverflowError, RecursionError) as error:
+            return isinstance(error, RecursionError)
+        for _ in range(MAX_NESTING):
+            inner = chain.from_iterable(v.values() if type(v) is dict else v for v in level)
+            if not (level := [v for v in inner if type(v) is dict or type(v) is list]):
+                return False
+        return True
+
+
+def _explanation(value: bytes, error: Exception) -> str:
+    encoding = "msgpack" if value[0] in _MSGPACK_MAPS else "JSON"
+    # msgspec's own errors give positions and types, and never the body.
+    cause = str(error) if isinstance(error, msgspec.DecodeError) else "a value is malformed"
+    return f"The message cannot be read as {encoding} ({cause.replace('`', '')})."
