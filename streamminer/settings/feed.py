@@ -1,11 +1,52 @@
 """Settings for reading messages."""
 
-from dataclasses import dataclass
-from typing import Annotated
+import difflib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, Self
 
 from streamminer.settings.values import Zone, about
 
 _UTC = Zone("UTC")
+
+
+class FeedMapping:
+    """Where a feed's messages keep each thing, as JMESPath.
+
+    >>> FeedMapping.parse('{"itmes": "order.lines"}')
+    Traceback (most recent call last):
+    ValueError: there is no key itmes; did you mean items?
+    """
+
+    KEYS = ("root", "when", "void", "id", "time", "store", "items", "item", "quantity", "line")
+
+    def __init__(self, paths: Mapping[str, str]) -> None:
+        self.paths = paths
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        """Read a table, or the same as JSON text."""
+        try:
+            table = json.loads(value) if isinstance(value, str) else value
+        except (ValueError, RecursionError):
+            table = None
+        if not isinstance(table, Mapping):
+            raise ValueError('expected a table, or JSON such as {"items": "order.lines"}')
+        for key, path in table.items():
+            if key not in cls.KEYS:
+                raise ValueError(f"there is no key {key}; {cls._advice(str(key))}")
+            if not isinstance(path, str) or not path.strip():
+                raise ValueError(f'{key} must be a path in quotes, such as "order.{key}"')
+        return cls(dict(table))
+
+    @classmethod
+    def _advice(cls, key: str) -> str:
+        nearest = ["time"] if key == "ts" else difflib.get_close_matches(key, cls.KEYS, n=1)
+        return f"did you mean {nearest[0]}?" if nearest else f"use {', '.join(cls.KEYS)}"
+
+    def __str__(self) -> str:
+        return json.dumps(self.paths, sort_keys=True, ensure_ascii=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,3 +57,21 @@ class FeedSettings:
     segment_by: Annotated[
         str | None, about("A field, such as store: one more window for each of its values.")
     ] = None
+    preset: Annotated[
+        Literal["square", "shopify", "debezium"] | None, about("A known format of messages.")
+    ] = None
+    mapping: Annotated[
+        FeedMapping | None,
+        about('Where messages keep each thing, such as {"items": "order.lines", "item": "sku"}.'),
+    ] = None
+    attribute: Annotated[
+        tuple[str, ...],
+        about("A field, weekday or part_of_day, to mine as NAME=value. Repeatable."),
+    ] = ()
+    bin: Annotated[
+        tuple[str, ...],
+        about("A numeric field cut at edges (total=10,50), or quantiles (price=4). Repeatable."),
+    ] = ()
+    schema_registry: Annotated[
+        str | None, about("The URL of a Schema Registry, for Avro messages.")
+    ] = field(default=None, repr=False)  # It may hold a password.
