@@ -1,0 +1,153 @@
+"""Every setting of both Kafka clients, and of the topics that are created."""
+
+import re
+import time
+from typing import Any
+
+from streamminer.errors import InputError
+
+Config = dict[str, Any]
+
+CONNECT_TIMEOUT_MS = 3_000
+REQUEST_TIMEOUT_MS = 5_000
+DELIVERY_TIMEOUT_MS = 10_000
+POLL_RECORDS = 4_000
+UNACKNOWLEDGED_RECORDS = 20_000
+UNACKNOWLEDGED_BYTES = 16 << 20
+
+_BACKOFF_MS = 50
+_MAX_BACKOFF_MS = 1_000
+_SESSION_TIMEOUT_MS = 6_000  # the least that a broker allows by default
+_HEARTBEAT_MS = 500  # also how soon a member hears of a rebalance
+_FETCH_WAIT_MS = 100  # a fetch from idle partitions holds up the next one from a busy partition
+_PARTITION_FETCH_BYTES = 2 << 20
+_FETCH_BYTES = 16 << 20
+_BATCH_BYTES = 256 << 10
+_LINGER_MS = 5
+
+# The active segment is never compacted, and by default stays active for a week or a gigabyte.
+COMPACTED_TOPIC = {
+    "cleanup.policy": "compact",
+    "segment.ms": str(10 * 60_000),
+    "segment.bytes": str(64 << 20),
+    "min.cleanable.dirty.ratio": "0.2",
+}
+
+
+def addresses(servers: str) -> str:
+    """Check a list of bootstrap servers, and write it as both clients take it.
+
+    >>> addresses("PLAINTEXT://kafka-1:9092, [::1]:9093, kafka-3")
+    'kafka-1:9092,[::1]:9093,kafka-3'
+    """
+    listed = [each.removeprefix("PLAINTEXT://") for each in servers.replace(",", " ").split()]
+    matches = [re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d+))?", each) for each in listed]
+    if not matches or not all(match and int(match[1] or 0) <= 65_535 for match in matches):
+        raise InputError("kafka is not a list of servers; write it like host1:9092,host2:9092")
+    return ",".join(listed)
+
+
+def admin(servers: str) -> Config:
+    """Configure kafka-python's admin client. The other clients build on this."""
+    return {
+        "bootstrap_servers": servers,
+        "client_id": "streamminer",
+        "bootstrap_timeout_ms": CONNECT_TIMEOUT_MS,
+        "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        "retry_backoff_ms": _BACKOFF_MS,
+        "reconnect_backoff_max_ms": _MAX_BACKOFF_MS,
+    }
+
+
+def producer(servers: str) -> Config:
+    """Configure kafka-python's producer."""
+    return admin(servers) | {
+        "allow_auto_create_topics": False,
+        "metrics_enabled": False,
+        "enable_idempotence": True,
+        "acks": "all",
+        "batch_size": _BATCH_BYTES,
+        "linger_ms": _LINGER_MS,
+        "max_block_ms": REQUEST_TIMEOUT_MS,
+    }
+
+
+def reader(servers: str) -> Config:
+    """Configure a kafka-python consumer that reads whatever a topic holds, outside any group."""
+    return admin(servers) | {
+        "allow_auto_create_topics": False,
+        "metrics_enabled": False,
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_uncommitted",
+        "max_poll_records": POLL_RECORDS,
+        "fetch_max_wait_ms": _FETCH_WAIT_MS,
+        "fetch_max_bytes": _FETCH_BYTES,
+        "max_partition_fetch_bytes": _PARTITION_FETCH_BYTES,
+    }
+
+
+def member(servers: str, group: str) -> Config:
+    """Configure a kafka-python member of a group."""
+    return reader(servers) | {
+        "client_id": _member_name(),
+        "group_id": group,
+        "auto_offset_reset": "none",
+        "isolation_level": "read_committed",
+        "session_timeout_ms": _SESSION_TIMEOUT_MS,
+        "heartbeat_interval_ms": _HEARTBEAT_MS,
+    }
+
+
+def confluent_producer(servers: str) -> Config:
+    """Configure confluent-kafka's producer."""
+    return _confluent(servers) | {
+        "enable.idempotence": True,
+        "acks": "all",
+        "partitioner": "murmur2_random",
+        "sticky.partitioning.linger.ms": 0,
+        "batch.size": _BATCH_BYTES,
+        "linger.ms": _LINGER_MS,
+        "message.timeout.ms": DELIVERY_TIMEOUT_MS,
+        "queue.buffering.max.messages": UNACKNOWLEDGED_RECORDS,
+        "queue.buffering.max.kbytes": UNACKNOWLEDGED_BYTES >> 10,
+        "delivery.report.only.error": True,
+    }
+
+
+def confluent_member(servers: str, group: str) -> Config:
+    """Configure a confluent-kafka member of a group."""
+    return _confluent(servers) | {
+        "client.id": _member_name(),
+        "group.id": group,
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "enable.partition.eof": True,
+        "auto.offset.reset": "error",
+        "isolation.level": "read_committed",
+        "check.crcs": True,
+        "session.timeout.ms": _SESSION_TIMEOUT_MS,
+        "heartbeat.interval.ms": _HEARTBEAT_MS,
+        "fetch.wait.max.ms": _FETCH_WAIT_MS,
+        "fetch.max.bytes": _FETCH_BYTES,
+        "max.partition.fetch.bytes": _PARTITION_FETCH_BYTES,
+        "fetch.queue.backoff.ms": 10,
+    }
+
+
+def _confluent(servers: str) -> Config:
+    return {
+        "bootstrap.servers": servers,
+        "client.id": "streamminer",
+        "allow.auto.create.topics": False,
+        "socket.nagle.disable": True,
+        "retry.backoff.ms": _BACKOFF_MS,
+        "reconnect.backoff.max.ms": _MAX_BACKOFF_MS,
+        "log_level": 2,  # critical: every lesser failure that matters is raised
+    }
+
+
+def _member_name() -> str:
+    # Both clients deal out partitions in the order of the members' names. So the oldest member
+    # keeps partition 0, and a standby that joins does not depose a working miner.
+    return f"streamminer-{time.time_ns()}"
