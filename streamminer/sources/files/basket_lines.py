@@ -1,0 +1,90 @@
+"""Text of one basket a line."""
+
+import re
+from collections import Counter
+from itertools import chain, pairwise
+
+from streamminer.baskets import Baskets
+from streamminer.errors import InputError
+from streamminer.settings.files import FileSettings
+from streamminer.sources.files.receipts import Receipts, listed, plural
+from streamminer.sources.files.spellings import with_one_spelling
+from streamminer.sources.files.text import TITLE_ROWS, Text
+
+_LABEL = re.compile(r"\s*(\D{0,12}?)(\d{1,18})\s*")
+_SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*\S)", re.MULTILINE)
+
+
+def read_basket_lines(
+    text: Text, settings: FileSettings, start: int, *, labelled: bool
+) -> Receipts:
+    """Read each line from ``start`` on as a basket, after its first cell if ``labelled``."""
+    notes = ["One basket a line."]
+    rows = list(text.rows())
+    start = start or _title_rows(rows, notes)
+    rows = rows[start:]
+    if text.separator == " " and re.search("^[#%@]", text.body, re.MULTILINE):
+        rows = [row for row in rows if not row or row[0][:1] not in "#%@"]
+    if labelled or settings.shape == "numbered" or (not settings.shape and _numbered(text, rows)):
+        notes = ["One basket a line; its first cell is a number or id, not an item.", *notes[1:]]
+        rows = [row[1:] for row in rows]
+    if text.separator == "," and _all_quoted(rows):
+        rows = [row[0].split(",") for row in rows if row]
+    baskets = Baskets.from_lists(filter(None, rows))
+    if names := dict(_SPMF_NAME.findall(text.preamble)):
+        items = [names.get(str(item), item) for item in baskets.items]
+        baskets = Baskets.from_ids(baskets.offsets, baskets.item_ids, items)
+    if not settings.keep_case:
+        baskets = with_one_spelling(baskets, notes)
+    return Receipts(baskets, None, None, notes).without_empty()
+
+
+def _title_rows(rows: list[list[str]], notes: list[str]) -> int:
+    """Count the lines of a title: phrases that no basket holds, above an empty line."""
+    filled = [[cell for cell in row if cell.strip()] for row in rows[:TITLE_ROWS]]
+    end = next((at for at, row in enumerate(filled) if not row), 0)
+    title = list(chain.from_iterable(filled[:end]))
+    below = filled[end + 1 :]
+    is_title = (
+        0 < end <= 5
+        and len(below) > 1
+        and all(below[:2])
+        and all(len(row) == 1 or row[0].rstrip().endswith(":") for row in filled[:end])
+        and any(" " in cell.strip() for cell in title)
+        and set(title).isdisjoint(chain.from_iterable(rows[end:]))
+    )
+    if not is_title:
+        return 0
+    notes.append(f"Left out {plural(end, 'line')} of title: {listed(title)}.")
+    return end
+
+
+def _numbered(text: Text, rows: list[list[str]]) -> bool:
+    """Whether the first cells number the lines: 1, 2, 3, or T100, T200, T300."""
+    labels: list[tuple[str, int]] = []
+    for row in rows:
+        if any(row):
+            if not (label := _LABEL.fullmatch(row[0])) or (labels and label[1] != labels[0][0]):
+                return False
+            labels.append((label[1], int(label[2])))
+    steps = Counter(second - first for (_, first), (_, second) in pairwise(labels))
+    if not steps or min(steps) <= 0 or not any(row[1:] for row in rows):
+        return False
+    others = (_LABEL.fullmatch(cell) for row in text.head for cell in row[1:])
+    if not any(other and other[1] == labels[0][0] for other in others):
+        return set(steps) == {1} or len(labels) >= 5 or labels[0][0] != ""
+    if set(steps) != {1} or len(labels) >= 10:
+        return set(steps) == {1} or (len(labels) >= 10 and text.separator != " ")
+    if text.separator == " " or labels[0][1] > 1 or len(labels) < 3:
+        return False
+    raise InputError(
+        "has first cells that count up, and could be row numbers or items;"
+        " pass --shape numbered or --shape baskets"
+    )
+
+
+def _all_quoted(rows: list[list[str]]) -> bool:
+    """Whether each basket was saved as one cell: ``"bread,milk"``."""
+    if any(any(row[1:]) for row in rows):
+        return False
+    return 2 * sum("," in "".join(row) for row in rows) >= sum(map(any, rows))

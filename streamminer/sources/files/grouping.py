@@ -1,0 +1,109 @@
+"""Numbering keys, and gathering rows into baskets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamminer.baskets import Baskets, Item
+from streamminer.kernels import Int32s, Int64s, kernel
+
+Floats = NDArray[np.float64]
+
+_ROUNDING = 1e-9  # 0.1 + 0.2 - 0.3 kilograms is no purchase.
+
+
+def number(keys: NDArray[Any]) -> tuple[Int32s, Int32s]:
+    """Number integer keys by first appearance, and give the row where each number first stands.
+
+    >>> [part.tolist() for part in number(np.array([70, 70, 5, 70, 9]))]
+    [[0, 0, 1, 0, 2], [0, 2, 4]]
+    """
+    keys = np.require(keys, np.int64, "CW")
+    codes, first_rows = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    bits, count = 7, -1
+    while count < 0:  # A small hash table stays in the cache: take a larger one only if it fills.
+        bits = min(bits + 6, len(keys).bit_length() + 1)
+        slots, seen = np.zeros(1 << bits, np.int32), np.empty((1 << bits) // 2 + 1, np.int64)
+        count = _number(keys, slots, seen, 64 - bits, codes, first_rows)
+    return codes, first_rows[:count]
+
+
+def combine(first: Int32s, second: NDArray[Any]) -> Int32s:
+    """Number the pairs of two columns' codes by first appearance."""
+    return number((first.astype(np.int64) << 32) + second)[0]
+
+
+def gather(
+    receipts: Int32s,
+    count: int,
+    item_ids: Int32s,
+    items: Sequence[Item],
+    quantities: Floats | None = None,
+) -> Baskets:
+    """Put each row's item in its receipt's basket, if its quantities there add up to above 0.
+
+    A row with a negative receipt or item id is passed over.
+    """
+    receipts, item_ids = (np.require(ids, np.int32, "CW") for ids in (receipts, item_ids))
+    offsets, rows = np.zeros(count + 2, np.int64), np.empty(len(receipts), np.int32)
+    _sort_rows(receipts, item_ids, offsets, rows)
+    amounts = np.empty(0) if quantities is None else quantities
+    size = _net(offsets[:-1], rows, item_ids, amounts, np.zeros(len(items)))
+    return Baskets(offsets[:-1], rows[:size], items)
+
+
+@kernel
+def _number(
+    keys: Int64s, slots: Int32s, seen: Int64s, shift: int, codes: Int32s, first_rows: Int32s
+) -> int:
+    count = 0
+    for row in range(len(keys)):
+        key = keys[row]
+        if row and key == keys[row - 1]:
+            codes[row] = codes[row - 1]
+            continue
+        slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(shift))
+        while slots[slot] and seen[slots[slot]] != key:
+            slot = (slot + 1) & (len(slots) - 1)
+        if not slots[slot]:
+            if 2 * count == len(slots):
+                return -1
+            first_rows[count] = row
+            count += 1
+            slots[slot], seen[count] = count, key
+        codes[row] = slots[slot] - 1
+    return count
+
+
+@kernel
+def _sort_rows(receipts: Int32s, item_ids: Int32s, offsets: Int64s, rows: Int32s) -> None:
+    # A counting sort. Counts stand two places up, so that filling leaves the offsets in place.
+    for row in range(len(receipts)):
+        if receipts[row] >= 0 and item_ids[row] >= 0:
+            offsets[receipts[row] + 2] += 1
+    for receipt in range(2, len(offsets)):
+        offsets[receipt] += offsets[receipt - 1]
+    for row in range(len(receipts)):
+        if receipts[row] >= 0 and item_ids[row] >= 0:
+            rows[offsets[receipts[row] + 1]] = row
+            offsets[receipts[row] + 1] += 1
+
+
+@kernel
+def _net(offsets: Int64s, rows: Int32s, item_ids: Int32s, amounts: Floats, totals: Floats) -> int:
+    # Item ids take the place of row numbers, which are never needed again.
+    size = start = 0
+    for receipt in range(1, len(offsets)):
+        end = offsets[receipt]
+        for at in range(start, end):
+            row = rows[at]
+            rows[at] = item_ids[row]
+            totals[item_ids[row]] += amounts[row] if len(amounts) else 1.0
+        for at in range(start, end):
+            item_id = rows[size] = rows[at]
+            size += totals[item_id] > _ROUNDING
+            totals[item_id] = 0.0
+        offsets[receipt], start = size, end
+    return size

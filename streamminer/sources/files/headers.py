@@ -1,0 +1,87 @@
+"""What a table's columns are for, going by the settings and by the usual headers."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+from streamminer.errors import InputError
+from streamminer.settings.files import FileSettings
+from streamminer.sources.files.receipts import listed
+
+Role = Literal[
+    "receipt", "customer", "store", "item", "code", "name", "quantity", "time", "date", "slot"
+]
+
+_ID = "(id|no|nr|num|number|code|key|ref|reference|uuid)"
+_RECEIPT = "(pos|sales)?(transaction|trans|txn|trx|tx|receipt|invoice|basket|bill|ticket|order)"
+_PRODUCT = "(product|prod|item|lineitem|article|stock|goods|menuitem)"
+_EVENT = f"({_RECEIPT}|sales?|purchase|event|business|created?|sold|paid)"
+_CODES = f"{_PRODUCT}?(sku|upc|ean|gtin|plu|barcode|asin){_ID}?|(product|prod|article|stock){_ID}"
+_NAMES = f"{_PRODUCT}(name|title|description|desc|detail)|description"
+
+# The earlier pattern wins where a table has several columns for one role.
+_HEADERS: dict[Role, list[str]] = {
+    "receipt": [f"{_RECEIPT}(id|uuid)|tid", f"{_RECEIPT}({_ID}|s)?", f"(sale|cart|check|session){_ID}"],
+    "customer": [f"(member|customer|cust|client|user|household|shopper|card)({_ID}|name)?"],
+    "store": [f"(store|shop|branch|outlet|location)({_ID}|name)?", f"(till|register|terminal){_ID}?"],
+    "item": [_CODES, f"(item|product|article)s?|item{_ID}", _NAMES, f"{_PRODUCT}s?(list|set|purchased|bought)"],
+    "code": [_CODES, f"item{_ID}|id|code", "item|product|article"],
+    "name": [f"{_PRODUCT}?name", _NAMES, "title|label|item|product|article"],
+    "quantity": [f"({_PRODUCT}|{_RECEIPT}|net)?(quantity|qty|units)(sold|ordered|purchased)?"],
+    "time": [f"{_EVENT}?(timestamp|datetime|ts)(utc)?|{_EVENT}at", f"{_EVENT}?time(ofday)?"],
+    "date": [f"{_EVENT}?(date|dt)", "dateof(sale|purchase|order)"],
+    "slot": [r"(item|product|article|sku|col|column|field|unnamed)\d+"],
+}  # fmt: skip
+
+_LONGEST_HEADER = 200
+
+
+@lru_cache(maxsize=4096)
+def header_key(name: str) -> str:
+    """Reduce a header to what stays the same however it is typed.
+
+    >>> header_key("Invoice No. "), header_key("INVOICE_NO")
+    ('invoiceno', 'invoiceno')
+    """
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name[:_LONGEST_HEADER]).casefold())
+
+
+def with_role(names: Sequence[str], *roles: Role) -> list[int]:
+    """Find the columns whose headers are usual for these roles, the likeliest first."""
+    keys = list(map(header_key, names))
+    patterns = (re.compile(pattern) for role in roles for pattern in _HEADERS[role])
+    found = (at for pattern in patterns for at, key in enumerate(keys) if pattern.fullmatch(key))
+    return list(dict.fromkeys(found))
+
+
+def position(names: Sequence[str], wanted: str) -> int | None:
+    """Find a column by its exact name, or else by any spelling of it."""
+    if wanted in names:
+        return names.index(wanted)
+    key = header_key(wanted)
+    return next((at for at, name in enumerate(names) if key and header_key(name) == key), None)
+
+
+def named(names: Sequence[str], wanted: str, flag: str) -> int:
+    """Find the column that a flag names, or numbers from 1."""
+    found = position(names, wanted)
+    if found is None and re.fullmatch("[1-9][0-9]{0,5}", wanted) and int(wanted) <= len(names):
+        return int(wanted) - 1
+    if found is None:
+        raise InputError(f"has no column {wanted}; pass {flag} with one of: {listed(names)}")
+    return found
+
+
+def flagged(settings: FileSettings) -> list[str]:
+    """The columns that the settings name."""
+    single = settings.item_column, settings.time_column, settings.quantity_column
+    return [*settings.basket_column, *filter(None, single)]
+
+
+def header_evidence(cells: Sequence[str], settings: FileSettings) -> int:
+    """Count the cells of a row that read as headers."""
+    usual = with_role(cells, "receipt", "customer", "store", "item", "quantity", "time", "date")
+    asked = {position(cells, wanted) for wanted in flagged(settings)} - {None}
+    return len({*usual, *with_role(cells, "slot"), *asked})

@@ -1,0 +1,177 @@
+"""Tables that Polars holds: its own frames, Parquet files and delimited text."""
+
+import csv
+import io
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from streamminer.baskets import Baskets, offsets_of
+from streamminer.errors import InputError
+from streamminer.kernels import Int64s, Mask, in_parallel
+from streamminer.sources.files.content import Content
+from streamminer.sources.files.grouping import number
+from streamminer.sources.files.tables import BLANK, Column, stack_marks, trimmed
+from streamminer.sources.files.text import HEAD_ROWS, Text
+
+_UNREADABLE = pl.exceptions.PolarsError, pl.exceptions.PanicException
+
+
+class PolarsTable:
+    """A Polars frame."""
+
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame, first_row: int = 0) -> None:
+        self._frame = frame.lazy()
+        head = self._collect(self._frame.head(HEAD_ROWS))
+        self.names = head.columns
+        self.head = [
+            ["" if cell is None or cell != cell else cell for cell in row] for row in head.rows()
+        ]
+        self.first_row = first_row
+        self._types = head.dtypes
+
+    @classmethod
+    def from_parquet(cls, content: Content) -> "PolarsTable":
+        return cls(pl.scan_parquet(content.path or content.data[:], glob=False), first_row=1)
+
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        return in_parallel(_column, self._select(positions))
+
+    def lists(self, position: int) -> Baskets:
+        lists = self._select([position])[0]
+        lists = lists.arr.to_list() if lists.dtype == pl.Array else lists
+        sizes = lists.list.len().fill_null(0)
+        items = _column(lists.filter(sizes > 0).explode())
+        item_ids = np.where(items.codes == BLANK, len(items.values), items.codes)
+        return Baskets.from_ids(offsets_of(sizes.to_numpy()), item_ids, [*items.values, ""])
+
+    def marks(self, positions: Sequence[int]) -> tuple[Int64s, Int64s, int] | None:
+        if not all(
+            self._types[at] == pl.Boolean or self._types[at].is_numeric() for at in positions
+        ):
+            return None
+        columns = self._select(positions)
+        marked = (each if each.dtype == pl.Boolean else _known(each) > 0 for each in columns)
+        return stack_marks([each.arg_true().to_numpy() for each in marked], len(columns[0]))
+
+    def empty_lines(self) -> None:
+        return None
+
+    def _select(self, positions: Sequence[int]) -> list[pl.Series]:
+        frame = self._collect(self._frame.select(pl.nth(list(dict.fromkeys(positions)))))
+        return [frame[self.names[at]] for at in positions]
+
+    def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        try:
+            return query.collect()
+        except _UNREADABLE as error:
+            raise InputError(f"cannot be read: {str(error).splitlines()[0]}") from None
+
+
+class TextTable:
+    """The rows of delimited text from ``start`` on."""
+
+    def __init__(self, text: Text, names: list[str], start: int) -> None:
+        self.names = names
+        self.head: list[list[Any]] = [
+            (row + [""] * len(names))[: len(names)] for row in text.head[start:] if any(row)
+        ]
+        self.first_row = text.preamble_lines + start + 1
+        self._text = text
+        self._start = start
+
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        frame = self._read_directly(positions)
+        if frame is None:
+            frame = self._read(self._rewritten(), positions, ",", 0)
+        return in_parallel(_column, [frame[str(at)].alias(self.names[at]) for at in positions])
+
+    def lists(self, position: int) -> Baskets:
+        raise InputError(f"{self.names[position]} holds text, not lists")
+
+    def marks(self, positions: Sequence[int]) -> None:
+        return None
+
+    def empty_lines(self) -> Mask:
+        rows = islice(self._text.rows(), self._start, None)
+        return np.array([len(row) < 2 and not any(row) for row in rows], np.bool_)
+
+    def _read_directly(self, positions: Sequence[int]) -> pl.DataFrame | None:
+        """Read the file's own bytes, if they are the strict CSV in UTF-8 that Polars expects."""
+        text, sample = self._text, "".join(self._text.sample)
+        if text.encoding != "utf_8" or not text.is_strict or f'{text.separator} "' in sample:
+            return None
+        source = text.content.path or text.content.data[:]
+        try:
+            frame = self._read(source, positions, text.separator, self.first_row - 1)
+        except _UNREADABLE:
+            return None
+        return frame if frame[str(len(self.names))].null_count() == len(frame) else None
+
+    def _rewritten(self) -> bytes:
+        width, strict = len(self.names), io.StringIO()
+        writer = csv.writer(strict, lineterminator="\n")
+        for at, row in enumerate(islice(self._text.rows(), self._start, None), self.first_row):
+            if len(row) > width and any(map(str.strip, row[width:])):
+                raise InputError(
+                    f"row {at:,} has {len(row)} cells, and the header has {width};"
+                    f" put quotes around any cell that holds {self._text.separator!r}"
+                )
+            writer.writerow(row[:width])
+        return strict.getvalue().encode()
+
+    def _read(
+        self, source: Path | bytes, positions: Sequence[int], separator: str, skipped_lines: int
+    ) -> pl.DataFrame:
+        # One column more than the header has, to catch the cells that a stray separator pushed out.
+        beyond = len(self.names)
+        query = pl.scan_csv(
+            source,
+            has_header=False,
+            separator=separator,
+            skip_lines=skipped_lines,
+            schema={str(at): pl.String for at in range(beyond + 1)},
+            missing_columns="insert",
+            raise_if_empty=False,
+            glob=False,
+        )
+        return query.select(str(at) for at in {*positions, beyond}).collect()
+
+
+def _known(series: pl.Series) -> pl.Series:
+    return series.fill_nan(None) if series.dtype.is_float() else series
+
+
+def _column(series: pl.Series) -> Column:
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+        raise InputError(f"{series.name} holds {series.dtype}, where text or numbers would work")
+    series = _known(series)
+    if series.dtype.is_integer() or series.dtype.is_temporal():
+        return _numbered(series)
+    head = series.head(1_000)
+    if 3 * head.rle_id().n_unique() > len(head):
+        return _numbered(series)
+    runs = series.rle().struct.unnest()  # A receipt's id and time repeat down its rows.
+    column = _numbered(runs["value"].alias(series.name))
+    return column._replace(codes=np.repeat(column.codes, runs["len"].to_numpy()))
+
+
+def _numbered(series: pl.Series) -> Column:
+    known = series.drop_nulls()
+    keys = known.to_physical()
+    if not keys.dtype.is_integer() or keys.dtype in (pl.Int128, pl.UInt128):
+        keys = known.cast(pl.String).cast(pl.Categorical(pl.Categories.random())).to_physical()
+    codes, first_rows = number(keys.to_numpy())
+    if len(known) < len(series):
+        codes, known_codes = np.full(len(series), BLANK, np.int32), codes
+        codes[series.is_not_null().to_numpy()] = known_codes
+    distinct: Any = known.gather(first_rows)
+    if series.dtype.is_temporal():  # Python's own times are dear, and mostly not needed.
+        return Column(series.name, codes, distinct)
+    if series.dtype.is_numeric():
+        return Column(series.name, codes, distinct.to_list())
+    return trimmed(series.name, codes, distinct.to_list())

@@ -1,0 +1,111 @@
+"""From a path or a frame to receipts, within the limits."""
+
+import dataclasses
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from streamminer.baskets import Baskets
+from streamminer.errors import InputError
+from streamminer.settings.files import FileSettings
+from streamminer.sources.files.content import Content, read_content
+from streamminer.sources.files.json_messages import is_json, split_messages
+from streamminer.sources.files.pandas_table import PandasTable
+from streamminer.sources.files.receipts import MessageFile, Receipts, listed
+from streamminer.sources.files.shapes import read_table, read_text, widest_row, without_padding
+from streamminer.sources.files.tables import Table
+from streamminer.sources.files.text import Text
+
+_PARQUET = b"PAR1"
+_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+def read_file(path: str | Path, settings: FileSettings, *, times: bool) -> Receipts | MessageFile:
+    """Read a file of any shape and format, or standard input for ``"-"``.
+
+    Unless ``times`` are asked for, none are given, and none can make the reading fail.
+    """
+    with naming(path):
+        content = read_content(path)
+        if is_json(content):
+            return split_messages(content, settings.encoding)
+        source = _open(content, settings)
+        if isinstance(source, Text):
+            receipts = read_text(source, settings, times=times)
+            receipts.notes[:0] = source.notes
+        else:
+            receipts = read_table(source, settings, times=times)
+            receipts = receipts._replace(baskets=_as_text(receipts.baskets))
+        if not len(receipts.baskets):
+            raise InputError(" ".join(["holds no baskets.", *receipts.notes]))
+        return receipts
+
+
+def read_frame(frame: Any, settings: FileSettings) -> Receipts:
+    """Read a pandas or Polars frame of any shape. Its times are not read."""
+    try:
+        if _is_from(frame, "pandas", "DataFrame"):
+            return read_table(PandasTable(frame), settings, times=False)
+        from streamminer.sources.files.polars_tables import PolarsTable
+
+        return read_table(PolarsTable(frame), settings, times=False)
+    except InputError as error:
+        keywords = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), str(error))
+        raise InputError(f"the data frame: {keywords}") from None
+
+
+def is_frame(value: object) -> bool:
+    """Whether a value is a pandas or Polars frame. Neither library is imported to find out."""
+    kinds = ("pandas", "DataFrame"), ("polars", "DataFrame"), ("polars", "LazyFrame")
+    return any(_is_from(value, library, kind) for library, kind in kinds)
+
+
+def open_table(path: str | Path) -> Table:
+    """Open a file as named columns, whatever they hold."""
+    from streamminer.sources.files.polars_tables import TextTable
+
+    source = _open(read_content(path), FileSettings())
+    if not isinstance(source, Text):
+        return source
+    at = widest_row(source)
+    return TextTable(source, without_padding(source.head[at]) if source.head else [], at + 1)
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Put a file's name in front of what is wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        name = "standard input" if path == "-" else path
+        joint = " " if re.match("(is|has|holds|cannot) ", str(error)) else ": "
+        raise InputError(f"{name}{joint}{error}") from None
+
+
+def _open(content: Content, settings: FileSettings) -> Text | Table:
+    if content.data[:4] == _PARQUET and (
+        content.suffix == ".parquet" or content.data[-4:] == _PARQUET
+    ):
+        from streamminer.sources.files.polars_tables import PolarsTable
+
+        return PolarsTable.from_parquet(content)
+    if content.data[:4] not in _WORKBOOKS:
+        return Text(content, settings)
+    from streamminer.sources.files.workbook import read_sheet
+
+    cells, sheet = read_sheet(content, settings)
+    text = Text(cells, dataclasses.replace(settings, separator=",", encoding="utf_8"))
+    text.notes.append(f"Read the sheet {listed([sheet])}.")
+    return text
+
+
+def _as_text(baskets: Baskets) -> Baskets:
+    """A file's items are text, so that Parquet gives what CSV does."""
+    return dataclasses.replace(baskets, items=list(map(str, baskets.items)))
+
+
+def _is_from(value: object, library: str, kind: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(library), kind, ()))

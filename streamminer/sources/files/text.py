@@ -1,0 +1,145 @@
+"""Delimited text as rows of cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from streamminer.errors import InputError
+from streamminer.settings.files import FileSettings
+from streamminer.sources.files.content import Content
+from streamminer.sources.files.headers import header_evidence
+
+HEAD_ROWS = 200
+TITLE_ROWS = 20
+"""How far down a header may stand."""
+MAX_COLUMNS = 100_000
+
+_HEAD_BYTES = 1 << 21
+_SAMPLE_CHARACTERS = 1 << 16
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SEPARATORS = "\t;|,"  # The first wins a tie, since commas also occur in names and numbers.
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+_PREAMBLE = re.compile(
+    r"(?:[ \t]*(?:@[^\r\n]*|[#%](?: [^\r\n]*)?|\"?sep=.\"?|```\w*)(?:\r\n?|\n))*"
+)
+_NUMBERS = re.compile(r"[\d \t]*")
+
+
+class Text:
+    """A text file, of which only the head is decoded until more is asked for."""
+
+    def __init__(self, content: Content, settings: FileSettings) -> None:
+        self.content = content
+        self._settings = settings
+        self.notes: list[str] = []
+        data = content.data
+        # Before an ASCII byte at a multiple of four, no usual encoding is within a character.
+        end = next((at for at in range(_HEAD_BYTES, len(data), 4) if data[at] < 0x80), len(data))
+        self._is_whole = end == len(data)
+        self._start, self.encoding = self._decode(data[:end])
+        self.preamble = _match(_PREAMBLE, self._start)
+        """SPMF's ``@`` lines, comments and Excel's ``sep=`` line."""
+        lines = io.StringIO(self._start[len(self.preamble) :], newline=None)
+        self.sample = list(islice(lines, HEAD_ROWS))
+        if not self._start[len(self.preamble) :].strip():
+            raise InputError("is empty")
+        self.separator = self._separator()
+        self.head = _head(self.sample, self.separator)
+        if max(map(len, self.head), default=0) > MAX_COLUMNS:
+            raise InputError(f"has a row of more than the limit of {MAX_COLUMNS:,} cells")
+
+    @property
+    def preamble_lines(self) -> int:
+        return len(self.preamble.splitlines())
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether the head is free of bare carriage returns and of a code fence."""
+        return not re.search(r"\r[^\n]|^```", self._start[:_SAMPLE_CHARACTERS])
+
+    @cached_property
+    def body(self) -> str:
+        """All that follows the preamble."""
+        text = self._start if self._is_whole else self._decode(self.content.data[:])[0]
+        return text[len(self.preamble) :].rstrip().removesuffix("\n```")
+
+    def rows(self) -> Iterator[list[str]]:
+        """Go through every row. An empty line has no cells."""
+        reader = self._reader(strict=False)
+        try:
+            count = 0
+            for count, row in enumerate(reader, 1):  # noqa: B007
+                yield row
+            if reader.line_num > count:  # Only a quote that is properly closed may span lines.
+                reader = self._reader(strict=True)
+                for _ in reader:
+                    count = reader.line_num
+        except csv.Error as error:
+            raise InputError(
+                f"line {self.preamble_lines + count + 1:,} has a quote that is not closed,"
+                f" or a cell that is too long ({error})"
+            ) from None
+
+    def _reader(self, *, strict: bool) -> Any:
+        lines = io.StringIO(self.body, newline=None)
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
+
+    def _decode(self, data: bytes) -> tuple[str, str]:
+        from charset_normalizer import from_bytes
+
+        asked = self._settings.encoding
+        match = from_bytes(
+            data, cp_isolation=[asked] if asked else _USUAL_ENCODINGS, threshold=9 if asked else 0.2
+        ).best()
+        if match is None or "\0" in str(match):
+            raise InputError(
+                f"is not text in {asked or 'UTF-8, UTF-16 or Windows-1252'}; pass --encoding"
+                " (such as cp1251 or utf-16-le), or save it as CSV in UTF-8"
+            )
+        if not asked and not match.encoding.startswith("utf"):
+            self.notes = [f"Read as {match.encoding}; if names look wrong, pass --encoding."]
+        return str(match), match.encoding
+
+    def _separator(self) -> str:
+        declared = re.search('^"?sep=(.)', self.preamble, re.MULTILINE)
+        if asked := self._settings.separator or (declared and declared[1]):
+            asked = _NAMED_SEPARATORS.get(asked, asked)
+            if len(asked) != 1 or not asked.isascii() or asked in '"\r\n':
+                raise InputError("--separator takes one ASCII character, or tab, or space")
+            return asked
+        sample = "".join(self.sample)
+        if present := [separator for separator in _SEPARATORS if separator in sample]:
+            return max(present, key=self._fit) if present[1:] else present[0]
+        if not re.search(r"\S +\S", sample):
+            return ","
+        numeric = sum(bool(_NUMBERS.fullmatch(line.rstrip())) for line in self.sample)
+        if 2 * numeric > len(self.sample) or self.content.suffix == ".dat":
+            return " "
+        if self.content.suffix in (".csv", ".tsv"):
+            return ","
+        raise InputError(
+            "has spaces but no other separator; pass --separator space if they part items,"
+            " or --separator , if each line is one item"
+        )
+
+    def _fit(self, separator: str) -> tuple[bool, int]:
+        rows = [row for row in _head(self.sample, separator) if len(row) > 1]
+        headed = any(header_evidence(row, self._settings) > 1 for row in rows[:TITLE_ROWS])
+        return headed, len(rows)
+
+
+def _head(lines: list[str], separator: str) -> list[list[str]]:
+    try:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return [[cell.strip() for cell in row] for row in rows]
+    except csv.Error:  # A cell past the reader's limit: this separator is wrong, or rows() says so.
+        return []
+
+
+def _match(pattern: re.Pattern[str], text: str) -> str:
+    found = pattern.match(text)
+    return found[0] if found else ""
