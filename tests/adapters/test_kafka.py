@@ -1,0 +1,208 @@
+"""What only Kafka can do: codecs, transactions, compaction, and topics that change."""
+
+import gzip
+import logging
+import subprocess
+import sys
+import uuid
+from contextlib import closing
+
+import confluent_kafka
+import pytest
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource
+from kafka.record import default_records
+
+from streamminer.adapters import connect_broker
+from streamminer.errors import InputError, StateError
+from streamminer.ports import Extent, Record
+from streamminer.settings.model import ServerSettings
+from tests.adapters.members import CLIENTS, keyless, numbers
+from tests.servers import wait_until
+
+
+@pytest.fixture(params=CLIENTS)
+def broker(request, kafka_address):
+    with closing(connect_broker(ServerSettings(kafka=kafka_address, client=request.param))) as real:
+        yield real
+
+
+@pytest.fixture
+def admin(kafka_address):
+    with KafkaAdminClient(bootstrap_servers=kafka_address) as client:
+        yield client
+
+
+def transactional(kafka_address, identity):
+    producer = KafkaProducer(bootstrap_servers=kafka_address, transactional_id=identity)
+    producer.init_transactions()
+    return producer
+
+
+def begin(producer, topic, *values):
+    producer.begin_transaction()
+    for value in values:
+        producer.send(topic, value, key=value).get(30)
+
+
+def send_compressed(kafka_address, topic, codec, values):
+    settings = {"bootstrap.servers": kafka_address, "compression.type": codec, "log_level": 2}
+    producer = confluent_kafka.Producer(settings)
+    producer.list_topics(topic)
+    for value in values:
+        producer.produce(topic, value)
+    assert producer.flush(30) == 0
+
+
+def test_keys_go_to_the_partitions_that_java_gives_them(broker, name, join):
+    # The hashes in Apache Kafka's own test of murmur2.
+    hashes = {b"21": -973932308, b"foobar": -790332482, b"abc": 479470107}
+    hashes[b"a-little-bit-long-string"] = -985981536
+    broker.create(name, partitions=7)
+    broker.publish(name, [Record(key, key) for key in hashes])
+    member = join()
+    member.catch_up()
+    found = {key: partition for partition, keys in member.values.items() for key in keys}
+    assert found == {key: (value & 0x7FFFFFFF) % 7 for key, value in hashes.items()}
+
+
+def test_every_codec_is_read(broker, kafka_address, name, join):
+    values = [number * 100 for number in numbers(0, 50)]
+    broker.create(name, partitions=1)
+    for codec in "gzip", "snappy", "lz4", "zstd":
+        send_compressed(kafka_address, name, codec, values)
+    member = join()
+    member.catch_up()
+    assert member.values[0] == [record.value for record in broker.scan(name)] == values * 4
+
+
+def test_only_committed_records_are_read(broker, kafka_address, name, join):
+    broker.create(name, partitions=1)
+    member = join()
+    with transactional(kafka_address, name) as till:
+        begin(till, name, b"a", b"b")
+        till.commit_transaction()
+        begin(till, name, b"aborted")
+        till.abort_transaction()
+        begin(till, name, b"open")
+        broker.publish(name, keyless([b"behind"]))
+        member.poll_until(lambda: member.batches[0].end == 5)
+        assert member.poll()[0].topic_end == 5
+        assert member.values[0] == [b"a", b"b"]
+        assert broker.describe(name).partitions == [Extent(0, 5)]
+        till.commit_transaction()
+    member.poll_until(lambda: member.batches[0].end == 8)
+    assert member.batches[0].topic_end == 8
+    assert member.values[0] == [b"a", b"b", b"open", b"behind"]
+    assert broker.look_up(name, 0, [1, 2, 5, 7]) == [b"b", None, b"open", None]
+
+
+def test_a_marker_emptied_by_compaction_is_passed(broker, admin, kafka_address, name, join):
+    def count_rounds():
+        broker.publish(name, [Record(b"tick", b"tick"), Record(uuid.uuid4().bytes, None)])
+        tombstones = [record.key for record in broker.scan(name) if record.value is None]
+        oldest.update(tombstones[:1])
+        return len(oldest)
+
+    eager = {"segment.ms": "50", "delete.retention.ms": "50", "min.cleanable.dirty.ratio": "0"}
+    configs = {"cleanup.policy": "compact", **eager}
+    admin.create_topics({name: {"num_partitions": 1, "configs": configs}}, wait_for_metadata=True)
+    with transactional(kafka_address, name) as crashed:
+        begin(crashed, name, b"kept")
+        crashed.commit_transaction()
+        begin(crashed, name, b"aborted")
+        transactional(kafka_address, name).close()
+    # A marker is emptied two rounds of cleaning after its records went, and each round that
+    # drops tombstones shows as a new oldest one.
+    oldest = set()
+    wait_until(lambda: count_rounds() > 3)
+
+    member = join()
+    member.catch_up()
+    assert set(member.values[0]) == {b"kept", b"tick", None}
+
+
+def test_a_compacted_topic_is_set_to_keep_up(broker, admin, name):
+    broker.create(name, partitions=1, compacted=True)
+    configs = admin.describe_configs([ConfigResource("topic", name)])["topic"][name]
+    assert configs["cleanup.policy"]["value"] == "compact"
+    assert int(configs["segment.ms"]["value"]) <= 3_600_000
+
+
+def test_commits_reach_lag_tools(broker, admin, name, join):
+    broker.create(name, partitions=1)
+    broker.publish(name, keyless(numbers(0, 5)))
+    member = join()
+    member.catch_up()
+    member.consumer.commit({0: 3})
+    marks = wait_until(lambda: admin.list_group_offsets(name)[name])
+    assert marks[TopicPartition(name, 0)].offset == 3
+
+
+def test_added_partitions_are_read(broker, admin, name, join):
+    broker.create(name, partitions=1)
+    member = join()
+    member.catch_up()
+    admin.create_partitions({name: 3})
+    member.poll_until(lambda: member.partitions == {0, 1, 2})
+
+
+def test_a_topic_created_again_is_noticed(broker, admin, name, join):
+    broker.create(name, partitions=1)
+    old_id = broker.describe(name).id
+    member = join()
+    member.catch_up()
+    admin.delete_topics([name])
+    wait_until(lambda: name not in admin.list_topics())
+    broker.create(name, partitions=1)
+    assert broker.describe(name).id != old_id
+    with pytest.raises(StateError, match="created again"):
+        member.poll_until(lambda: False)
+
+
+def test_normal_running_logs_nothing(broker, name, join, caplog, capfd):
+    caplog.set_level(logging.INFO)
+    broker.create(name, partitions=1)
+    broker.publish(name, keyless([b"a"]))
+    member = join()
+    member.catch_up()
+    member.close()
+    assert len(list(broker.scan(name))) == 1
+    assert caplog.messages == []
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("broker", ["kafka-python"], indirect=True)
+def test_a_batch_that_cannot_be_decompressed_is_an_error_each_time(
+    broker, kafka_address, name, join, monkeypatch
+):
+    broker.create(name, partitions=1)
+    send_compressed(kafka_address, name, "gzip", [b"a" * 1_000])
+    member = join()
+    # A broker refuses such a batch from a producer, so here it is damaged on arrival.
+    with monkeypatch.context() as patch:
+        patch.setattr(default_records, "gzip_decode", lambda data: gzip.decompress(data[:-9]))
+        for read in member.catch_up, member.catch_up, lambda: list(broker.scan(name)):
+            with pytest.raises(StateError, match=f"a batch of the topic {name} cannot be read"):
+                read()
+    member.catch_up()
+    assert member.values[0] == [b"a" * 1_000]
+
+
+@pytest.mark.parametrize("servers", [" ", "localhost:port", "localhost:99999", "http://localhost"])
+def test_a_wrong_address_is_refused(servers):
+    with pytest.raises(InputError, match="kafka"):
+        connect_broker(ServerSettings(kafka=servers))
+
+
+def test_a_missing_client_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "confluent_kafka", None)
+    with pytest.raises(InputError, match=r"streamminer\[fast\]"):
+        connect_broker(ServerSettings(client="confluent"))
+
+
+def test_the_clients_are_not_imported_until_needed():
+    code = "import sys, streamminer.adapters.memory; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "streamminer.adapters" in modules
+    assert not {"kafka", "confluent_kafka", "redis"}.intersection(modules)

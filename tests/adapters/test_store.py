@@ -1,0 +1,191 @@
+"""The contract of `Store`, on every adapter."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import redis
+
+from streamminer.adapters.memory import MemoryStore
+from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite
+
+A, B, C = Chunk(10, 20, b"\x00\xff"), Chunk(20, 25, b"same"), Chunk(25, 40, b"same")
+
+
+@pytest.fixture
+def log(store):
+    """A store whose partition 0 holds the chunks A, B and C."""
+    store.open_log(0, 10, 30)
+    for chunk in A, B, C:
+        assert store.append(0, chunk.start, chunk, 40, {})
+    return store
+
+
+def write(counts, removed=(), **window):
+    return SegmentWrite(window, counts, removed, b"\x00check\xff")
+
+
+def test_facts_are_set_some_at_a_time(store):
+    store.record_facts({})
+    assert store.facts() == {}
+    store.record_facts({"format": "1", "window": "7d"})
+    store.record_facts({"window": "größer"})
+    assert store.facts() == {"format": "1", "window": "größer"}
+
+
+def test_a_log_is_opened_once(store):
+    assert store.head(0) is None
+    assert store.open_log(0, 10, 30) == LogHead(10, 10, 30, 30, {})
+    assert store.open_log(0, 0, 99) == store.head(0) == LogHead(10, 10, 30, 30, {})
+    assert store.head(1) is None
+
+
+def test_a_log_that_is_not_open_stays_missing(store):
+    assert not store.append(0, 10, A, 20, {})
+    store.note_end(0, 5)
+    store.trim(0, 5)
+    assert store.head(0) is None
+    assert store.chunks(0, 0, 9) == []
+
+
+def test_appends_move_the_head_and_add_up_their_tallies(store):
+    store.open_log(0, 10, 30)
+    assert store.append(0, 10, A, 35, {"baskets": 8, "next": 2})
+    assert store.append(0, 20, B, 31, {"baskets": 5, "voids": 0})
+    assert store.head(0) == LogHead(10, 25, 35, 30, {"baskets": 13, "next": 2, "voids": 0})
+
+
+@pytest.mark.parametrize(
+    ("expected", "chunk"),
+    [
+        pytest.param(25, C, id="repeated"),
+        pytest.param(41, Chunk(41, 50, b""), id="ahead"),
+        pytest.param(40, Chunk(20, 50, b""), id="over two chunks"),
+        pytest.param(40, Chunk(30, 50, b""), id="over part of a chunk"),
+        pytest.param(40, Chunk(25, 30, b""), id="shrinking"),
+        pytest.param(40, Chunk(40, 40, b""), id="of no offsets"),
+    ],
+)
+def test_an_append_that_does_not_fit_changes_nothing(log, expected, chunk):
+    before = log.head(0)
+    assert not log.append(0, expected, chunk, 99, {"baskets": 1})
+    assert log.head(0) == before
+    assert log.chunks(0, 0, 9) == [A, B, C]
+
+
+def test_the_last_chunk_can_grow(log):
+    assert log.append(0, 40, Chunk(25, 45, b"more"), 45, {"baskets": 5})
+    assert log.append(0, 45, Chunk(25, 50, b"most"), 50, {"baskets": 5})
+    assert log.chunks(0, 0, 9) == [A, B, Chunk(25, 50, b"most")]
+    assert log.head(0) == LogHead(10, 50, 50, 30, {"baskets": 10})
+
+
+def test_a_trimmed_chunk_cannot_grow(log):
+    log.trim(0, 40)
+    assert not log.append(0, 40, Chunk(25, 45, b"more"), 45, {})
+    assert log.append(0, 40, Chunk(40, 45, b"more"), 45, {})
+
+
+def test_one_of_many_racing_appends_wins(store):
+    store.open_log(0, 0, 0)
+    chunks = [Chunk(0, end, b"") for end in range(1, 17)]
+    with ThreadPoolExecutor(8) as threads:
+        won = list(threads.map(lambda chunk: store.append(0, 0, chunk, 0, {}), chunks))
+    assert won.count(True) == 1
+    assert store.chunks(0, 0, 99) == [chunks[won.index(True)]]
+
+
+def test_the_topic_end_only_rises(log):
+    log.note_end(0, 100)
+    log.note_end(0, 99)
+    assert log.head(0) == LogHead(10, 40, 100, 30, {})
+
+
+def test_chunks_are_read_by_their_ends(log):
+    assert log.chunks(0, 19, 2) == [A, B]
+    assert log.chunks(0, 20, 9) == log.chunks(0, 24, 9) == [B, C]
+    assert log.chunks(0, 40, 9) == log.chunks(0, 0, 0) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "first", "left"), [(19, 10, [A, B, C]), (25, 25, [C]), (39, 25, [C]), (99, 40, [])]
+)
+def test_trimming_drops_whole_chunks(log, before, first, left):
+    log.trim(0, before)
+    log.trim(0, 0)
+    assert log.chunks(0, 0, 9) == left
+    assert log.head(0) == LogHead(first, 40, 40, 30, {})
+
+
+def test_large_offsets_stay_exact(store):
+    start = 2**52 + 1
+    store.open_log(0, start, start)
+    assert store.append(0, start, Chunk(start, start + 1, b""), start + 2, {"bytes": start})
+    store.trim(0, start + 1)
+    assert store.head(0) == LogHead(start + 1, start + 1, start + 2, start, {"bytes": start})
+
+
+def test_a_write_changes_only_what_it_names(store):
+    assert store.read_segment("all", counts=True) is None
+    assert store.write_segment("all", write({b"a": 1, b"b": 2, b"c": 3}, x="1", y="1"), None, "t1")
+    assert store.write_segment("all", write({b"b": 5, b"\xc3\xa9": 0}, [b"a"], y="2"), "t1", "t2")
+    whole = Segment(
+        {"x": "1", "y": "2"}, {b"b": 5, b"c": 3, b"\xc3\xa9": 0}, b"\x00check\xff", "t2"
+    )
+    assert store.read_segment("all", counts=True) == whole
+    assert store.read_segment("all", counts=False) == whole._replace(counts={})
+    assert store.read_segment("s1", counts=True) is None
+
+
+def test_a_write_after_the_wrong_token_changes_nothing(store):
+    assert not store.write_segment("all", write({}), "", "t0")
+    store.write_segment("all", write({b"a": 1}, x="1"), None, "t1")
+    before = store.read_segment("all", counts=True)
+    assert not store.write_segment("all", write({b"b": 2}, [b"a"], x="2"), "t0", "t2")
+    assert store.read_segment("all", counts=True) == before
+
+
+def test_an_unconditional_write_replaces_all_the_counts(store):
+    store.write_segment("all", write({b"a": 1}), None, "t1")
+    assert store.write_segment("all", write({}), None, "t2")
+    assert store.read_segment("all", counts=True).counts == {}
+    assert store.write_segment("all", write({b"b": 1}), "t2", "t3")
+
+
+def test_what_was_read_or_written_is_a_copy(store):
+    counts = {b"a": 1}
+    store.write_segment("all", write(counts), None, "t1")
+    read = store.read_segment("all", counts=True)
+    store.write_segment("all", write({b"a": 2}), "t1", "t2")
+    assert read.counts == counts == {b"a": 1}
+
+
+def test_a_write_can_set_and_remove_very_many_counts(store):
+    counts = {b'["%d"]' % number: number * 10**9 for number in range(100_000)}
+    store.write_segment("all", write(counts), None, "t1")
+    assert store.write_segment("all", write({}, list(counts)[:60_001]), "t1", "t2")
+    assert store.read_segment("all", counts=True).counts == dict(list(counts.items())[60_001:])
+
+
+def test_a_reader_never_sees_half_a_write(store):
+    def write_generation(number):
+        counts = dict.fromkeys((b"%d" % field for field in range(5_000)), number)
+        store.write_segment("all", write(counts, generation=str(number)), None, str(number))
+
+    write_generation(0)
+    with ThreadPoolExecutor(2) as threads:
+        writes = threads.map(write_generation, range(30))
+        for _ in range(30):
+            read = store.read_segment("all", counts=True)
+            assert list(read.counts.values()) == [int(read.token)] * 5_000
+            assert read.window == {"generation": read.token}
+        list(writes)
+
+
+def test_unavailable_items_belong_to_one_segment(request, store, name):
+    if isinstance(store, MemoryStore):
+        store.set_unavailable("s1", ["café", "tea"])
+    else:
+        with redis.from_url(request.getfixturevalue("redis_url")) as user:
+            user.sadd(f"sm:{{{name}:s1}}:unavailable", "café", "tea")
+    assert store.unavailable("s1") == {"café", "tea"}
+    assert store.unavailable("all") == set()
