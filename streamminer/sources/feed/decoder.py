@@ -1,27 +1,35 @@
 """Batches of records, classified as sales, voids and lines."""
 
+import logging
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamminer.baskets import Baskets
 from streamminer.kernels import Mask
 from streamminer.messages import FIELDS, LINE, SALE, VOID, Messages, Rejection
 from streamminer.ports import Batch
 from streamminer.settings import FeedSettings
+from streamminer.sources.feed.attributes import Attributes
 from streamminer.sources.feed.expressions import LISTS, Column, Object
 from streamminer.sources.feed.keys import basket_keys, line_keys, receipt_keys
 from streamminer.sources.feed.layout import Layout
+from streamminer.sources.feed.numbering import number_values
 from streamminer.sources.feed.parsing import Parser
-from streamminer.sources.feed.purchases import encode, purchases
-from streamminer.sources.feed.scalars import Names, flags, lengths, numbers
+from streamminer.sources.feed.purchases import NOT_A_QUANTITY, purchases
+from streamminer.sources.feed.scalars import Names, flags, lengths, numbers, spell_flags
 from streamminer.sources.feed.timestamps import UNTIMED, times_us
 from streamminer.sources.feed.verdicts import Verdicts
 from streamminer.sources.limits import MAX_BASKET_ITEMS
 from streamminer.times import DAY_US
 
 Fields = NDArray[Any]
+
+_NO_ITEMS = "No list of items, item or void was found: check the format, mapping or preset."
+
+log = logging.getLogger(__name__)
 
 
 class Decoded(NamedTuple):
@@ -46,38 +54,48 @@ class Decoder:
 
     def __init__(self, settings: FeedSettings) -> None:
         self._zone = settings.timezone
+        self._warned = False
         self._layout = Layout(settings)
-        self._parser = Parser(self._layout.document)
+        self._attributes = Attributes(settings, self._layout)
+        self._parser = Parser(self._layout.document_type(), settings.schema_registry)
 
     def decode(self, batch: Batch, now_us: int) -> Decoded:
-        """Decode every record. A bad one is rejected, and never affects another."""
+        """Decode every record. A bad one is rejected, and never affects another.
+
+        Raises ``UnavailableError`` while a Schema Registry is away: try the same batch again.
+        """
         verdicts = Verdicts(batch)
         fields = np.zeros(len(batch.values), FIELDS)
         fields["partition"] = batch.partition
         fields["offset"], fields["sent_ms"] = batch.offsets, batch.times_ms
-        roots = self._parser.parse(batch.values, verdicts)
-        objects = np.fromiter(map(isinstance, roots, repeat(Object)), np.bool_, len(roots))
-        verdicts.reject(~objects, "invalid", "The message is not an object.")
+        documents = self._parser.parse(batch.values, verdicts)
+        verdicts.reject(~_are(documents, Object), "invalid", "The message is not an object.")
+        roots = self._layout.root(documents)
+        if self._layout.refunds:
+            self._layout.refunds.deduct(roots)
 
-        lists = self._classify(roots, fields, verdicts)
+        deleted = flags(self._layout.deleted(documents)) if self._layout.deleted else np.False_
+        lists = self._classify(roots, deleted, fields, verdicts)
         self._read_receipts(roots, fields, verdicts)
         self._read_times(roots, fields, now_us, verdicts)
         segments = self._read_segments(roots, fields, verdicts)
         self._read_lines(roots, lists, fields, verdicts)
-        sizes = _sizes(lists, verdicts)
-        baskets = purchases(list(chain.from_iterable(lists)), sizes, self._layout.entry, verdicts)
-        if (untimed := fields["untimed"] & (fields["kind"] == SALE)).any():
-            fields["detail"][untimed] = basket_keys(baskets)[untimed]
+        fields["quantity"][deleted] = 0
+        baskets = self._read_baskets(roots, lists, fields, verdicts)
 
         messages = Messages(fields, baskets, segments).where(verdicts.kept)
         rejections = verdicts.rejections()
         return Decoded(messages, rejections, len(fields) - len(messages) - len(rejections))
 
-    def _classify(self, roots: Column, fields: Fields, verdicts: Verdicts) -> list[Any]:
-        """Set each message's kind, and give each sale's entries."""
-        void = flags(self._layout.void(roots))
+    def _classify(
+        self, roots: Column, deleted: Mask | np.bool_, fields: Fields, verdicts: Verdicts
+    ) -> list[Any]:
+        """Skip what does not count, set each message's kind, and give each sale's entries."""
         lists = list(self._layout.items(roots))
-        listed = np.fromiter(map(isinstance, lists, repeat(LISTS)), np.bool_, len(lists))
+        listed = _are(lists, LISTS)
+        void = flags(self._layout.void(roots)) | (deleted & listed)
+        if self._layout.when:
+            verdicts.skip(~(flags(self._layout.when(roots)) | void))
         for row in np.flatnonzero(void | ~listed).tolist():
             if lists[row] is not None and not void[row]:
                 verdicts.reject([row], "invalid", "The items must be a list.")
@@ -109,9 +127,9 @@ class Decoder:
     def _read_segments(self, roots: Column, fields: Fields, verdicts: Verdicts) -> list[str]:
         if not self._layout.segment:
             return []
-        names = Names.of(self._layout.segment(roots))
+        names = Names.of(spell_flags(self._layout.segment(roots)))
         names.check("The field of segment_by", verdicts)
-        ids, segments = encode(_where(verdicts.kept, names.texts), blank="")
+        ids, segments = number_values(_where(verdicts.kept, names.texts), blank="")
         fields["segment"] = ids + 1
         return segments
 
@@ -128,7 +146,7 @@ class Decoder:
         items.check("The item", verdicts, rows=rows)
         verdicts.reject(rows[lengths(items.texts) == 0], "invalid", _NO_ITEMS)
         positions.check("The line", verdicts, rows=rows)
-        verdicts.reject(rows[np.isnan(quantities)], "invalid", "A quantity must be a number.")
+        verdicts.reject(rows[np.isnan(quantities)], "invalid", NOT_A_QUANTITY)
         unnamed = rows[fields["receipt"][rows] == 0]
         verdicts.reject(unnamed, "invalid", "A line needs the id of its receipt.")
         fields["quantity"][rows] = quantities
@@ -136,8 +154,25 @@ class Decoder:
         for row, item in zip(rows.tolist(), items.texts, strict=True):
             lists[row] = (item,)
 
+    def _read_baskets(
+        self, roots: Column, lists: list[Any], fields: Fields, verdicts: Verdicts
+    ) -> Baskets:
+        sizes = _sizes(lists, verdicts)
+        baskets = purchases(list(chain.from_iterable(lists)), sizes, self._layout.entry, verdicts)
+        sales = fields["kind"] == SALE
+        # Before the attributes: a retry may be sent in another part of the day.
+        if (untimed := fields["untimed"] & sales).any():
+            fields["detail"][untimed] = basket_keys(baskets)[untimed]
+        if not self._attributes:
+            return baskets
+        if not self._warned and (verdicts.kept & (fields["kind"] == LINE)).any():
+            self._warned = True
+            log.warning("Attributes are added to whole sales: receipts sent as lines get none.")
+        return self._attributes.add(baskets, roots, fields["ts_us"], sales, verdicts)
 
-_NO_ITEMS = "The message has no items, item or void: another format needs a mapping or a preset."
+
+def _are(values: Column, kind: Any) -> Mask:
+    return np.frombuffer(bytes(map(isinstance, values, repeat(kind))), np.bool_)
 
 
 def _sizes(lists: list[Any], verdicts: Verdicts) -> NDArray[np.int64]:

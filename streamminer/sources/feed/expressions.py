@@ -6,8 +6,8 @@ those alone, as structs, and each step of a path is one pass over a column.
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import chain, compress, islice, repeat
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
 
 import jmespath
@@ -17,7 +17,8 @@ from streamminer.errors import InputError
 from streamminer.sources.feed.scalars import number
 
 Column = Sequence[Any]
-Node = dict[str, Any]
+Reader = Callable[[Column], Column]
+Node = Mapping[str, Any]
 
 LISTS = (tuple, list)
 
@@ -27,6 +28,12 @@ _ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": o
 class Object(msgspec.Struct, gc=False):
     """An object of a message, holding only the keys that some expression reads."""
 
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, _attribute(key))
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        setattr(self, _attribute(key), value)
+
 
 class Shape:
     """What is read of one place in a message."""
@@ -34,6 +41,11 @@ class Shape:
     def __init__(self) -> None:
         self.keys: defaultdict[str, Shape] = defaultdict(Shape)
         self._element: Shape | None = None
+
+    def read(self, *keys: str) -> None:
+        """Note that these keys are read."""
+        for key in keys:
+            self.keys.setdefault(key, Shape())
 
     def element(self) -> "Shape":
         """Note that the place is read as a list, and give the shape of its elements."""
@@ -54,7 +66,7 @@ class Shape:
 class Expression(NamedTuple):
     """A function from a column to a column, and the places that its values may come from."""
 
-    evaluate: Callable[[Column], Column]
+    evaluate: Reader
     places: Sequence[Shape] = ()
 
 
@@ -69,8 +81,9 @@ def compile_expression(text: str, places: Sequence[Shape]) -> Expression:
     """
     try:
         return _compile(jmespath.compile(text).parsed, places)
-    except ValueError as error:
-        raise InputError(f"{text!r} cannot be used as a path: {error}") from None
+    except (ValueError, RecursionError) as error:
+        cause = str(error).splitlines()[0].removesuffix(", for expression:").rstrip(":")
+        raise InputError(f"{text!r:.200} cannot be used as a path: {cause}") from None
 
 
 def _compile(node: Node, places: Sequence[Shape]) -> Expression:
@@ -99,10 +112,15 @@ def _field(node: Node, places: Sequence[Shape]) -> Expression:
     key, name = node["value"], _attribute(node["value"])
     if any(character in '"\\' or character < " " for character in key):
         raise ValueError("a key cannot hold a quote, a backslash or a control character")
-    return Expression(
-        lambda column: list(map(getattr, column, repeat(name), repeat(None))),
-        [place.keys[key] for place in places],
-    )
+    pick = operator.attrgetter(name)
+
+    def evaluate(column: Column) -> Column:
+        try:
+            return list(map(pick, column))
+        except AttributeError:  # Some value is no object.
+            return list(map(getattr, column, repeat(name), repeat(None)))
+
+    return Expression(evaluate, [place.keys[key] for place in places])
 
 
 def _index(node: Node, places: Sequence[Shape]) -> Expression:
@@ -179,6 +197,10 @@ def _comparison(node: Node, places: Sequence[Shape]) -> Expression:
     return Expression(lambda column: list(map(equality, *(side(column) for side in sides))))
 
 
+def _lists(column: Column) -> list[Any]:
+    return [value if type(value) in LISTS else None for value in column]
+
+
 def _list_of(places: Sequence[Shape]) -> list[Shape]:
     lists = [Shape() for _ in places]
     for made, place in zip(lists, places, strict=True):
@@ -193,14 +215,14 @@ def _flatten(node: Node, places: Sequence[Shape]) -> Expression:
     def flat(value: Any) -> Any:
         if type(value) not in LISTS:
             return None
-        if not any(map(isinstance, value, repeat(LISTS))):
-            return value
         return tuple(chain.from_iterable(v if type(v) in LISTS else (v,) for v in value))
 
-    return Expression(
-        lambda column: list(map(flat, inner.evaluate(column))),
-        _list_of([*elements, *(element.element() for element in elements)]),
-    )
+    def evaluate(column: Column) -> Column:
+        groups = _lists(inner.evaluate(column))
+        kinds = set(map(type, chain.from_iterable(filter(None, groups))))
+        return groups if kinds.isdisjoint(LISTS) else list(map(flat, groups))
+
+    return Expression(evaluate, _list_of([*elements, *(place.element() for place in elements)]))
 
 
 def _projection(node: Node, places: Sequence[Shape]) -> Expression:
@@ -209,14 +231,14 @@ def _projection(node: Node, places: Sequence[Shape]) -> Expression:
     pick, *tests = (_compile(child, elements) for child in node["children"][1:])
 
     def evaluate(column: Column) -> Column:
-        groups = [value if type(value) in LISTS else None for value in lists.evaluate(column)]
+        groups = _lists(lists.evaluate(column))
         flat = list(chain.from_iterable(filter(None, groups)))
         picked = pick.evaluate(flat)
         for test in tests:
             passed = zip(picked, test.evaluate(flat), strict=True)
             picked = [value if ok or _is_true(ok) else None for value, ok in passed]
-        rest = iter(picked)
-        groups = [group and tuple(islice(rest, len(group))) for group in groups]
+        whole, end = tuple(picked), 0
+        groups = [group and whole[end : (end := end + len(group))] for group in groups]
         if all(picked):
             return groups
         return [g and tuple(compress(g, map(operator.is_not, g, repeat(None)))) for g in groups]

@@ -1,5 +1,6 @@
 """The hashes by which receipts are settled. They are stored, so they never change."""
 
+import operator
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from streamminer.kernels import Int64s
 def receipt_keys(stores: Sequence[str], ids: Sequence[str]) -> Int64s:
     """Hash each store and id, with 0 for no id. The store's length keeps the two apart."""
     prefixes = {store: f"{len(store)}:{store}" for store in set(stores)}
-    keys = _hashes(map(str.__add__, map(prefixes.__getitem__, stores), ids))
+    keys = _hashes(map(operator.add, map(prefixes.__getitem__, stores), ids))
     return keys if all(ids) else keys * np.fromiter(map(bool, ids), np.bool_, len(ids))
 
 

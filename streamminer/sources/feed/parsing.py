@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streamminer.errors import InputError
+from streamminer.sources.feed.registry import HEADER_BYTES, Registry
 from streamminer.sources.feed.scalars import lengths
 from streamminer.sources.feed.verdicts import Verdicts
 from streamminer.sources.limits import MAX_MESSAGE_BYTES, MAX_NESTING
@@ -19,14 +21,17 @@ _TOO_DEEP = f"The message is nested over {MAX_NESTING} levels deep."
 
 
 class Parser:
-    """Parses JSON and msgpack as one type. A message's first byte tells which it is."""
+    """Parses every encoding as one type. A message's first byte tells which it has."""
 
-    def __init__(self, document: Any) -> None:
+    def __init__(self, document: Any, registry_url: str | None) -> None:
+        self._registry = Registry(registry_url) if registry_url else None
         self._typed = self._by_first_byte(document)
         self._untyped = self._by_first_byte(Any)
 
     def parse(self, values: Sequence[bytes | None], verdicts: Verdicts) -> list[Any]:
         """Give a document for each value, with ``None`` for one that has dropped out."""
+        if self._registry:
+            self._registry.forget_refusals()
         documents = []
         parsers = self._typed
         for row, value in enumerate(self._within_limits(values, verdicts)):
@@ -42,6 +47,12 @@ class Parser:
         msgpack = msgspec.msgpack.Decoder(document).decode
         parsers: list[Any] = [msgpack if byte in _MSGPACK_MAPS else json for byte in range(256)]
         parsers[codecs.BOM_UTF8[0]] = lambda value: json(value.removeprefix(codecs.BOM_UTF8))
+
+        def framed(value: bytes) -> Any:
+            payload = self._registry.unframe(value) if self._registry else _framed_json(value)
+            return (msgpack if payload and payload[0] in _MSGPACK_MAPS else json)(payload)
+
+        parsers[0] = framed
         return parsers
 
     def _within_limits(self, values: Sequence[bytes | None], verdicts: Verdicts) -> list[bytes]:
@@ -53,6 +64,10 @@ class Parser:
         too_long = f"The message is over {MAX_MESSAGE_BYTES:,} bytes long."
         verdicts.reject(sizes > MAX_MESSAGE_BYTES, "too_large", too_long)
         long = np.flatnonzero(verdicts.kept & (sizes > MAX_NESTING)).tolist()
+        # A level takes a byte in msgpack, and two in JSON.
+        long = [
+            r for r in long if len(usable[r]) > 2 * MAX_NESTING or usable[r][0] in _MSGPACK_MAPS
+        ]
         verdicts.reject([r for r in long if self._too_deep(usable[r])], "too_large", _TOO_DEEP)
         for row in np.flatnonzero(~verdicts.kept).tolist():
             usable[row] = b""
@@ -72,7 +87,16 @@ class Parser:
         return True
 
 
+def _framed_json(value: bytes) -> bytes:
+    """Take the header off a JSON Schema message, which can be read without its schema."""
+    if value[HEADER_BYTES : HEADER_BYTES + 1] != b"{":
+        raise InputError("The message starts with a zero byte: for Avro, set schema_registry.")
+    return value[HEADER_BYTES:]
+
+
 def _explanation(value: bytes, error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
     encoding = "msgpack" if value[0] in _MSGPACK_MAPS else "JSON"
     # msgspec's own errors give positions and types, and never the body.
     cause = str(error) if isinstance(error, msgspec.DecodeError) else "a value is malformed"

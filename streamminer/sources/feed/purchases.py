@@ -1,86 +1,81 @@
 """From the entries of receipts to the baskets of what was bought."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from streamminer.baskets import DROPPED, Baskets, offsets_of
 from streamminer.kernels import Int32s, Int64s
-from streamminer.sources.feed.expressions import Column, Object
+from streamminer.sources.feed.expressions import Column, Object, Reader
+from streamminer.sources.feed.numbering import Numbered, number_texts, number_values
 from streamminer.sources.feed.scalars import Floats, Names, numbers
 from streamminer.sources.feed.verdicts import Verdicts
 
+NOT_A_QUANTITY = "A quantity must be a number, or text that spells one."
+
 _SCALARS = {str, int, float, type(None)}
-_DECIMALS = 9  # So that 0.1 + 0.2 - 0.3 is nothing.
+_COMPOUND = (Object, tuple)
+_LEAST_NET = 1e-9  # So that 0.1 + 0.2 - 0.3 is nothing.
 
 
 class EntryPaths(NamedTuple):
     """Where an entry that is an object keeps its item and its quantity."""
 
-    item: Callable[[Column], Column]
-    quantity: Callable[[Column], Column]
+    item: Reader
+    quantity: Reader
 
 
 def purchases(entries: Column, sizes: Int64s, paths: EntryPaths, verdicts: Verdicts) -> Baskets:
     """Make a basket of each run of ``sizes`` entries, with the items whose net is above 0."""
     rows = np.repeat(np.arange(len(sizes)), sizes)
-    kinds = set(map(type, entries))
-    quantities = None
-    if not kinds <= _SCALARS:
-        entries, quantities = _open_objects(entries, kinds, rows, paths, verdicts)
-    raw_ids, raw = encode(entries)
+    numbered, quantities = number_texts(entries), None
+    if not numbered:
+        items, quantities = _open_objects(entries, paths)
+        numbered = number_texts(items) or _number_mixed(items, rows, verdicts)
+        verdicts.reject(rows[np.isnan(quantities)], "invalid", NOT_A_QUANTITY)
+    raw_ids, raw = numbered
     names = Names.of(raw)
     if names.malformed.any() or names.too_long.any():
         names.check("An item", verdicts, raw_ids, rows)
-    mapping, items = encode(names.texts, blank="")
-    if quantities is not None and (quantities <= 0).any():
-        _drop_returned(raw_ids, mapping, rows, quantities, len(raw))
-        mapping = np.append(mapping, np.int32(DROPPED))
-    return Baskets(offsets_of(sizes), raw_ids, raw).relabel(mapping, items)
-
-
-def encode(values: Sequence[Any], blank: str | None = None) -> tuple[Int32s, list[Any]]:
-    """Number values by first appearance, except that ``blank`` is ``DROPPED``."""
-    ids: defaultdict[Any, int] = defaultdict(count().__next__)
-    if blank is not None:
-        ids[blank] = DROPPED
-    numbered = np.fromiter(map(ids.__getitem__, values), np.int32, len(values))
-    return numbered, list(ids)[blank is not None :]
-
-
-def _open_objects(
-    entries: Column, kinds: set[type], rows: Int64s, paths: EntryPaths, verdicts: Verdicts
-) -> tuple[Column, Floats]:
-    """Give each entry's item, as something hashable, and its quantity."""
-    if all(issubclass(kind, Object) for kind in kinds):
-        items, quantities = paths.item(entries), numbers(paths.quantity(entries), 1)
+    if names.texts == raw and all(raw):
+        mapping, distinct = np.arange(len(raw), dtype=np.int32), raw
     else:
-        at = [index for index, entry in enumerate(entries) if type(entry) not in _SCALARS]
-        objects = [entries[index] for index in at]
-        items, quantities = list(entries), np.ones(len(entries))
-        quantities[at] = numbers(paths.quantity(objects), 1)
-        for index, entry, item in zip(at, objects, paths.item(objects), strict=True):
-            items[index] = entry if item is None else item
-    if not set(map(type, items)) <= {str, int, float}:
-        unusable = [
-            type(item) not in _SCALARS or (item is None and entry is not None)
-            for item, entry in zip(items, entries, strict=True)
-        ]
+        mapping, distinct = number_values(names.texts, blank="")
+    if quantities is not None and (quantities <= 0).any():
+        raw_ids[_returned(mapping[raw_ids], rows, quantities)] = len(mapping)
+        mapping = np.append(mapping, np.int32(DROPPED))
+    return Baskets(offsets_of(sizes), raw_ids, raw).relabel(mapping, distinct)
+
+
+def _open_objects(entries: Column, paths: EntryPaths) -> tuple[Column, Floats]:
+    """Give each entry's item and quantity. An object that names no item stays as it is."""
+    kinds = set(map(type, entries))
+    if kinds <= _SCALARS:
+        return entries, np.ones(len(entries))
+    if all(issubclass(kind, _COMPOUND) for kind in kinds):
+        items, quantities = paths.item(entries), numbers(paths.quantity(entries), 1)
+        if not all(items):
+            items = [e if item is None else item for e, item in zip(entries, items, strict=True)]
+        return items, quantities
+    at = [index for index, entry in enumerate(entries) if isinstance(entry, _COMPOUND)]
+    opened, quantities = list(entries), np.ones(len(entries))
+    items, quantities[at] = _open_objects([entries[index] for index in at], paths)
+    for index, item in zip(at, items, strict=True):
+        opened[index] = item
+    return opened, quantities
+
+
+def _number_mixed(items: Column, rows: Int64s, verdicts: Verdicts) -> Numbered:
+    if not set(map(type, items)) <= _SCALARS:
         explanation = "An item must be text, a whole number, or an object with one as its id."
-        verdicts.reject(rows[unusable], "invalid", explanation)
-        items = [None if bad else item for item, bad in zip(items, unusable, strict=True)]
-    verdicts.reject(rows[np.isnan(quantities)], "invalid", "A quantity must be a number.")
-    return items, quantities
+        verdicts.reject(rows[[type(i) not in _SCALARS for i in items]], "invalid", explanation)
+        items = [item if type(item) in _SCALARS else None for item in items]
+    return number_values(items)
 
 
-def _drop_returned(
-    raw_ids: Int32s, mapping: Int32s, rows: Int64s, quantities: Floats, dropped_id: int
-) -> None:
-    """Give ``dropped_id`` to each entry whose item nets to nothing within its receipt."""
-    at = np.flatnonzero(np.isin(rows, rows[quantities <= 0], kind="table"))
-    _, group = np.unique(rows[at] << 32 | mapping[raw_ids[at]] + 1, return_inverse=True)
-    nets = np.bincount(group, quantities[at])
-    raw_ids[at[~(nets[group] > 10.0**-_DECIMALS)]] = dropped_id
+def _returned(item_ids: Int32s, rows: Int64s, quantities: Floats) -> Int64s:
+    """Find the entries whose item nets to nothing within its receipt."""
+    at = np.flatnonzero(np.isin(rows, rows[quantities <= 0]))
+    _, group = np.unique(rows[at] << 32 | item_ids[at].view(np.uint32), return_inverse=True)
+    returned: Int64s = at[~(np.bincount(group, quantities[at]) > _LEAST_NET)[group]]
+    return returned

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Sequence
-from itertools import repeat
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,7 +42,7 @@ class Names(NamedTuple):
             too_long = lengths(texts) > MAX_NAME_LENGTH
             for row in np.flatnonzero(malformed | too_long).tolist():
                 texts[row] = ""
-            texts = list(map(unicodedata.normalize, repeat("NFC"), texts))
+            texts = [unicodedata.normalize("NFC", text) for text in texts]
         return cls(texts, malformed, too_long)
 
     def check(
@@ -71,13 +71,14 @@ def number(value: Any) -> float:
 
 def numbers(values: Sequence[Any], missing: float) -> Floats:
     """Read a column of numbers, with NaN for what is not a finite one."""
-    try:
-        # Quantities are mostly the same few, and so each is read once.
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        with suppress(ValueError):  # Quantities are mostly small and whole.
+            return np.frombuffer(bytes(values), np.uint8).astype(np.float64)
+    if kinds <= {str, int, float, type(None)}:
         known = {value: missing if value is None else number(value) for value in set(values)}
-        if (0 in known or 1 in known) and bool in set(map(type, values)):
-            raise TypeError  # As keys, true and 1 are the same.
         read = np.fromiter(map(known.__getitem__, values), np.float64, len(values))
-    except TypeError:
+    else:
         read = np.array([missing if value is None else number(value) for value in values])
     return np.where(np.isinf(read), np.nan, read)
 
@@ -86,8 +87,15 @@ def flags(values: Sequence[Any]) -> Mask:
     """Read yes or no: no is null, false, 0, anything empty, or such a word as ``"false"``."""
     if not any(values):
         return np.zeros(len(values), np.bool_)
+    if set(map(type, values)) <= {bool, type(None)}:
+        return np.array(values, np.bool_)
     read = [value.strip().lower() not in _NO if type(value) is str else value for value in values]
     return np.fromiter(map(bool, read), np.bool_, len(values))
+
+
+def spell_flags(values: Sequence[Any]) -> list[Any]:
+    """Write true and false as text, for a column in which they are values like any other."""
+    return [str(value).lower() if type(value) is bool else value for value in values]
 
 
 def _name(value: Any) -> str:
