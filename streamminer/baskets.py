@@ -1,5 +1,6 @@
 """Baskets as columns: integer ids in one flat array, and a list of the items they stand for."""
 
+import math
 import numbers
 import unicodedata
 from collections import defaultdict
@@ -49,8 +50,8 @@ class Baskets:
     @classmethod
     def from_ids(cls, offsets: Any, item_ids: Any, items: Sequence[Any]) -> Self:
         """Take CSR arrays, cleaning ``items`` and dropping blanks and repeats within a basket."""
-        raw = cls(np.array(offsets, np.int64), np.require(item_ids, np.int32, "CW"), items)
-        raw._check_bounds()
+        raw = cls(np.array(offsets, np.int64), np.require(item_ids, np.int32, ["C", "W"]), items)
+        raw.check_bounds()
         return raw.relabel(*_distinct_items(items))
 
     @classmethod
@@ -73,6 +74,9 @@ class Baskets:
 
     def take(self, rows: Int64s) -> Self:
         """Copy out the baskets at these positions."""
+        rows = np.require(rows, np.int64, ["C", "W"])
+        if len(rows) and rows.view(np.uint64).max() >= len(self):
+            raise IndexError(f"rows must lie between 0 and {len(self) - 1}")
         offsets = np.empty(len(rows) + 1, np.int64)
         item_ids = np.empty(_measure_rows(self.offsets, rows, offsets), np.int32)
         _copy_rows(self.offsets, self.item_ids, rows, item_ids)
@@ -88,6 +92,14 @@ class Baskets:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def __getitem__(self, rows: slice) -> Self:
+        """Give a run of the baskets, which shares their memory."""
+        start, stop, step = rows.indices(len(self))
+        if step != 1:
+            return self.take(np.arange(start, stop, step))
+        offsets = self.offsets[start : max(start, stop) + 1]
+        return type(self)(offsets - offsets[0], self.item_ids[offsets[0] : offsets[-1]], self.items)
+
     def __iter__(self) -> Iterator[tuple[Item, ...]]:
         flat = [self.items[item_id] for item_id in self.item_ids.tolist()]
         for start, end in pairwise(self.offsets.tolist()):
@@ -96,8 +108,8 @@ class Baskets:
     def __repr__(self) -> str:
         return f"<{len(self):,} baskets of {len(self.items):,} items>"
 
-    def _check_bounds(self) -> None:
-        # Kernels do not check their indices.
+    def check_bounds(self) -> None:
+        """Refuse arrays that do not fit together, since kernels check no index."""
         ends = self.offsets[:1].tolist(), self.offsets[-1:].tolist()
         if ends != ([0], [len(self.item_ids)]) or self.sizes.min(initial=0) < 0:
             raise InputError("offsets must rise from 0 to the number of item ids")
@@ -121,10 +133,10 @@ def clean_item(item: Any) -> Item:
     """Trim text and put it in Unicode NFC. A blank or missing item comes back as ``""``."""
     if isinstance(item, str):
         return unicodedata.normalize("NFC", item.strip())
-    if item is None or (isinstance(item, float) and np.isnan(item)):
+    if item is None or (isinstance(item, float) and math.isnan(item)):
         return ""
     if isinstance(item, numbers.Real) and not isinstance(item, bool) and item % 1 == 0:
-        return int(item // 1)
+        return math.floor(item)
     raise InputError(f"an item must be text or an integer, not {item!r:.40}")
 
 

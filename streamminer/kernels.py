@@ -13,13 +13,13 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, event
-from numba.extending import intrinsic, register_jitable
+from numba.core import event
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
+UInt32s = NDArray[np.uint32]
 Words = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 
@@ -32,9 +32,14 @@ THREADS: int = numba.config.NUMBA_NUM_THREADS
 log = logging.getLogger(__name__)
 
 
+# Kernels borrow their arrays and allocate none. Without reference counting (`_nrt`), they compile
+# much faster, and an inlined call costs nothing.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep it on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
         compiled.enable_caching()
     except RuntimeError:
@@ -43,12 +48,8 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a function that only kernels call. It borrows its arrays and allocates none.
-
-    Without reference counting, a call costs nothing once inlined, and compiles much faster.
-    """
-    options = {"error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(Function, register_jitable(**options, no_cfunc_wrapper=True)(function))
+    """Compile a function that only the kernels of the same file call."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def in_parallel(work: Callable[[Part], Outcome], parts: Sequence[Part]) -> list[Outcome]:
@@ -86,54 +87,3 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 event.register("numba:compile", _CompileNotice())
-
-
-def _instruction(lower: Callable[..., Any]) -> Callable[..., int]:
-    return cast(Callable[..., int], intrinsic(lower))
-
-
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.gep(array.data, [args[1]])
-
-
-@_instruction
-def popcount(_: Any, word: Any) -> Any:
-    """Count the set bits of a 64-bit word."""
-    return numba.int64(numba.uint64), lambda _c, builder, _s, args: builder.ctpop(args[0])
-
-
-@_instruction
-def highest_bit(_: Any, word: Any) -> Any:
-    """Find the highest set bit of a 64-bit word that is not zero."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.sub(args[0].type(63), builder.ctlz(args[0], cgutils.true_bit))
-
-    return numba.int64(numba.uint64), emit
-
-
-@_instruction
-def fetch_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
-    """Add to a 64-bit counter that threads share, and return what it held before."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        return builder.atomic_rmw("add", address, args[2], "monotonic")
-
-    return numba.int64(counters, numba.int64, numba.int64), emit
-
-
-@_instruction
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start loading ``array[index]`` into the cache."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
-        read, keep, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, read, keep, data])
-        return context.get_dummy_value()
-
-    return numba.void(array, numba.int64), emit

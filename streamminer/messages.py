@@ -67,8 +67,8 @@ class Messages:
         return cls(fields, Baskets.concat([part.baskets for part in parts]), segments)
 
     def segment_ids(self, ids: dict[str, int]) -> NDArray[np.int32]:
-        """Each message's segment by another numbering, still with 0 for none."""
-        return np.array([0, *(ids[name] for name in self.segments)], np.int32)[self["segment"]]
+        """Each message's segment by another numbering, with 0 for none or one that it lacks."""
+        return np.array([0, *(ids.get(name, 0) for name in self.segments)], np.int32).take(self["segment"])
 
     def take(self, rows: Int64s) -> Self:
         """Copy out the messages at these positions."""

@@ -13,7 +13,7 @@ import msgspec
 from streamminer.errors import InputError
 from streamminer.settings.model import Settings
 
-Group = TypeVar("Group", bound=Any)
+Group = TypeVar("Group")
 
 DEFAULT_FILE = Path("streamminer.toml")
 PREFIX = "STREAMMINER_"

@@ -1,0 +1,128 @@
+"""Choosing the minimum count: as given, automatically, or raised until the budget is met."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from decimal import ROUND_UP, Context
+from fractions import Fraction
+from itertools import count
+from typing import Protocol, TypeVar
+
+from streamminer.errors import BudgetError
+from streamminer.rules import Result
+from streamminer.settings import MiningSettings
+from streamminer.settings.values import Share
+
+Mined = TypeVar("Mined")
+
+_AUTO_RULES = 500
+_AUTO_LOWEST_COUNT = 5
+_AUTO_STAYS = range(100, 20_001)
+
+
+class Mine(Protocol):
+    """Mines one set of baskets at any count, or raises ``BudgetError``."""
+
+    def __call__(self, min_count: int, settings: MiningSettings, /) -> Result: ...
+
+
+class Support:
+    """Applies the support setting to baskets, or to a window as it changes."""
+
+    def __init__(self, settings: MiningSettings, auto_share: Share | None = None) -> None:
+        self._settings = settings
+        self.auto_share = auto_share
+        """What ``auto`` last chose."""
+        self.raised_from: int | None = None
+        """The count that was asked for, while ``mine_within_budget`` has to use a higher one."""
+        self._fitted = 0
+
+    def mine(self, mine: Mine, n_baskets: int) -> Result:
+        """Mine at the support asked for, or refuse and name one that fits."""
+        min_count = fixed_count(self._settings, n_baskets)
+        if min_count is None:
+            return self._mine_auto(mine, n_baskets)
+        return mine_or_refuse(lambda count: mine(count, self._settings), min_count, n_baskets)
+
+    def mine_within_budget(self, mine: Mine, n_baskets: int) -> Result:
+        """Mine at the support asked for, or else at the lowest count that fits."""
+        min_count = fixed_count(self._settings, n_baskets)
+        if min_count is None:
+            return self._mine_auto(mine, n_baskets)
+        guess = max(min_count, self._fitted if self.raised_from else 0)
+        self._fitted, result = _lowest_fit(lambda c: mine(c, self._settings), min_count, guess)
+        self.raised_from = min_count if self._fitted > min_count else None
+        return result
+
+    def _mine_auto(self, mine: Mine, n_baskets: int) -> Result:
+        min_count = _AUTO_LOWEST_COUNT
+        try:
+            if self.auto_share:
+                min_count = max(_AUTO_LOWEST_COUNT, self.auto_share.count_of(n_baskets))
+                result = _unless_over_budget(lambda: mine(min_count, self._settings))
+                if result and len(result.rules) in _AUTO_STAYS:
+                    return result
+            for self.auto_share in _auto_shares():  # noqa: B020
+                min_count = max(_AUTO_LOWEST_COUNT, self.auto_share.count_of(n_baskets))
+                result = mine(min_count, self._settings)
+                if len(result.rules) >= _AUTO_RULES or min_count == _AUTO_LOWEST_COUNT:
+                    break
+        except BudgetError:
+            # Nobody asked for millions of rules: settle between this step and the one above.
+            self.auto_share = None
+            rules = min(self._settings.max_rules, _AUTO_STAYS[-1])
+            modest = dataclasses.replace(self._settings, max_rules=rules)
+            result = _lowest_fit(lambda c: mine(c, modest), min_count + 1, min_count + 1)[1]
+        assert result
+        return result
+
+
+def fixed_count(settings: MiningSettings, n_baskets: int) -> int | None:
+    """The minimum count for this many baskets, or ``None`` for ``auto``."""
+    return settings.min_support.count_of(n_baskets) if settings.min_support else settings.min_count
+
+
+def mine_or_refuse(mine: Callable[[int], Mined], min_count: int, n_baskets: int) -> Mined:
+    """Mine at a count, or raise a ``BudgetError`` that names a support that fits."""
+    try:
+        return mine(min_count)
+    except BudgetError as error:
+        fit = _lowest_fit(mine, min_count + 1, 2 * min_count, slack=0.05)[0]
+        support = Context(prec=2, rounding=ROUND_UP).divide(fit, n_baskets)
+        advice = f"min_support {support:f} or min_count {fit} fits" if fit <= n_baskets else "no support fits"
+        raise BudgetError(
+            f"a minimum count of {min_count:,} in {n_baskets:,} baskets gives {error}: "
+            f"{advice}; max_length also limits the result",
+            min_count=fit,
+        ) from None
+
+
+def _auto_shares() -> Iterator[Share]:
+    """20%, 10%, 5%, 2%, 1%, 0.5% and so on."""
+    for power in count(1):
+        yield from (Share(digit / 10**power) for digit in (Fraction(2), Fraction(1), Fraction(1, 2)))
+
+
+def _unless_over_budget(mine: Callable[[], Mined]) -> Mined | None:
+    try:
+        return mine()
+    except BudgetError:
+        return None
+
+
+def _lowest_fit(
+    mine: Callable[[int], Mined], lowest: int, guess: int, slack: float = 0
+) -> tuple[int, Mined]:
+    """Find the lowest count that fits, give or take ``slack``, in steps outwards from a guess."""
+    too_low, fit, best = lowest - 1, 0, None
+    trial, stride = guess, max(1, int(guess * slack))
+    while best is None or fit - too_low > max(1, fit * slack):
+        try:
+            best, fit = mine(trial), trial
+            trial -= stride
+        except BudgetError:
+            too_low = trial
+            trial += stride
+        stride *= 2
+        if best is not None and not too_low < trial < fit:
+            trial = (too_low + fit) // 2
+    return fit, best

@@ -1,0 +1,1 @@
+"""What is in the window, and exact counts as it slides."""

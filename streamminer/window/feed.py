@@ -1,0 +1,185 @@
+"""A feed's window: the clock lets messages through, the ledger settles them, the edge follows."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from streamminer.baskets import Baskets, Item
+from streamminer.kernels import Int64s, Mask
+from streamminer.messages import LINE, Messages, Rejection
+from streamminer.settings.values import WindowSize
+from streamminer.sources import limits
+from streamminer.sources.items import ItemRules
+from streamminer.times import HOUR_US
+from streamminer.window.clock import LEAP_US, Clock, progress_us
+from streamminer.window.ledger import Ledger
+from streamminer.window.rows import NO_EDGE
+
+# What has left is remembered a little longer: a receipt's lines span an hour, and a void or a
+# retry may be stored just before its sale.
+_MARGIN_US = 2 * HOUR_US
+_SPARE_ROWS = 10_000
+# The log is trimmed in stretches of this many offsets.
+_STRETCH = 256
+
+_EXPLANATIONS = {
+    "clock_ahead": "its time is over 300 days ahead of the rest of the feed",
+    "clock_behind": "its time is over 300 days before the window",
+    "too_many_items": f"the window already holds {limits.MAX_DISTINCT_ITEMS:,} distinct items",
+    "too_many_segments": f"the pipeline already has {limits.MAX_SEGMENTS:,} segments",
+}
+
+
+class FeedWindow:
+    """The baskets that a feed's messages come to, within a time or count window."""
+
+    def __init__(self, size: WindowSize, items: ItemRules, edge: int = NO_EDGE) -> None:
+        self._size = size
+        self._ledger = Ledger("ts_us" if size.timed else "stored_ns")
+        self.rows = self._ledger.rows
+        self.rows.raise_edge(edge)
+        self.clock = Clock(size.length, edge + size.length if edge != NO_EDGE else NO_EDGE)
+        self.segments: dict[str, int] = {}
+        """The number that each segment has in the rows, from 1."""
+        self._counted = _counting(items)
+        self._progress_us: dict[int, int] = {}
+        self._needed_until: dict[tuple[int, int], int] = {}
+        self._rejections: list[Rejection] = []
+        self._newest_us = NO_EDGE
+        self.dismissed_ns = 0
+        """When the last basket that was rejected as ahead had been stored."""
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        """What became of the messages that wait no longer."""
+        return self._ledger.outcomes
+
+    @property
+    def span_us(self) -> tuple[int, int] | None:
+        """The window's start and end, once it has any."""
+        if self._size.timed:
+            end_us = self.clock.now_us
+            return None if end_us == NO_EDGE else (end_us - self._size.length, end_us)
+        if not self.rows.size:
+            return None
+        return int(self.rows["ts_us"][self.rows.oldest_row()]), self._newest_us
+
+    def offer(self, messages: Messages) -> None:
+        """Take the next messages of one partition."""
+        if not len(messages):
+            return
+        baskets = self._are_baskets(messages)
+        if not self._size.timed:
+            self._newest_us = int(messages["ts_us"][baskets].max(initial=self._newest_us))
+            self._enter(messages)
+            return
+        self.clock.hold(messages, baskets)
+        if baskets.any():
+            self._progress_us[int(messages["partition"][0])] = progress_us(messages["ts_us"][baskets])
+
+    def advance(self, limit_us: int, unread: list[int], *, ended: bool = False) -> list[Rejection]:
+        """Move the edge as far as a limit and the ``unread`` partitions allow. Give the refused."""
+        if self._size.timed:
+            self._advance_clock(min([limit_us, *self._partition_limits_us(unread)]), ended)
+        else:
+            self.rows.keep_last(self._size.length)
+        rejections, self._rejections = self._rejections, []
+        return rejections
+
+    def resume(self, outcomes: Counter[str], dismissed_ns: int) -> None:
+        """Take up the books of the window that this one has been rebuilt to equal."""
+        self._ledger.outcomes, self.dismissed_ns = outcomes, dismissed_ns
+        self.clock.dismiss(dismissed_ns)
+
+    def forget(self) -> bool:
+        """Free what has long left, and say whether anything was. Rows get new numbers."""
+        timed = self._size.timed
+        freed = self._ledger.forget(_MARGIN_US if timed else 0, 0 if timed else _SPARE_ROWS)
+        if freed:
+            needed = self._needed_until.items()
+            self._needed_until = {key: until for key, until in needed if until > self.rows.floor}
+        return freed
+
+    def needed_from(self, cursors: dict[int, int]) -> dict[int, int]:
+        """Give, for each partition, the first offset that rebuilding this window would need."""
+        needed = dict(cursors)
+        waiting = [(int(each["partition"][0]), int(each["offset"][0])) for each in self.clock.waiting]
+        for partition, offset in [*self._needed_until, *waiting]:
+            needed[partition] = min(needed[partition], offset)
+        return needed
+
+    def _partition_limits_us(self, unread: list[int]) -> list[int]:
+        limits_us = [self._progress_us.get(partition) for partition in unread]
+        # A partition that only a till years behind writes to must not hold the clock still.
+        return [
+            NO_EDGE if limit_us is None else limit_us
+            for limit_us in limits_us
+            if limit_us is None or limit_us > self.rows.edge - LEAP_US
+        ]
+
+    def _advance_clock(self, limit_us: int, ended: bool) -> None:
+        passed = self.clock.advance(limit_us, ended=ended)
+        for messages in passed.ahead:
+            self.dismissed_ns = max(self.dismissed_ns, int(messages["stored_ns"].max()))
+            self._reject(messages, "clock_ahead")
+        for messages in passed.behind:
+            self._reject(messages, "clock_behind")
+        for messages in passed.due:
+            self._enter(messages)
+        if self.clock.now_us != NO_EDGE:
+            self.rows.raise_edge(self.clock.now_us - self._size.length)
+
+    def _are_baskets(self, messages: Messages) -> Mask:
+        bought = (messages["kind"] != LINE) | (messages["quantity"] > 0)
+        return np.logical_and(bought, self._counted(messages.baskets).sizes > 0)
+
+    def _enter(self, messages: Messages) -> None:
+        messages = self._within_item_limit(self._within_segment_limit(messages))
+        if not len(messages):
+            return
+        needed_until: Int64s = messages[self.rows.position]
+        if self._size.timed:  # A void's time was never checked, and must not pin memory for good.
+            needed_until = np.minimum(needed_until, self.clock.now_us + LEAP_US)
+        if messages.segments:
+            messages = replace(messages, fields=messages.fields.copy())
+            messages["segment"][:] = messages.segment_ids(self.segments)
+        self._ledger.add(messages, self._counted(messages.baskets), needed_until)
+        key = int(messages["partition"][0]), int(messages["offset"][0]) // _STRETCH * _STRETCH
+        self._needed_until[key] = int(needed_until.max(initial=self._needed_until.get(key, NO_EDGE)))
+
+    def _within_segment_limit(self, messages: Messages) -> Messages:
+        for name in messages.segments:
+            if len(self.segments) < limits.MAX_SEGMENTS:
+                self.segments.setdefault(name, len(self.segments) + 1)
+        if all(name in self.segments for name in messages.segments):
+            return messages
+        over = (messages["segment"] > 0) & (messages.segment_ids(self.segments) == 0)
+        return self._without(messages, over, "too_many_segments")
+
+    def _within_item_limit(self, messages: Messages) -> Messages:
+        vocabulary = self.rows.vocabulary
+        if len(vocabulary) < limits.MAX_DISTINCT_ITEMS:
+            return messages
+        counted = self._counted(messages.baskets)
+        unknown = np.append(0, np.cumsum(vocabulary.find(counted.items)[counted.item_ids] < 0))
+        return self._without(messages, np.diff(unknown[counted.offsets]) > 0, "too_many_items")
+
+    def _without(self, messages: Messages, refused: Mask, reason: str) -> Messages:
+        self._reject(messages.where(refused), reason)
+        return messages.where(~refused)
+
+    def _reject(self, messages: Messages, reason: str) -> None:
+        self.outcomes[f"rejected:{reason}"] += len(messages)
+        places = zip(messages["partition"].tolist(), messages["offset"].tolist(), strict=True)
+        self._rejections += [Rejection(*place, reason, _EXPLANATIONS[reason]) for place in places]
+
+
+def _counting(rules: ItemRules) -> Callable[[Baskets], Baskets]:
+    """Apply the item rules to each basket, keeping those that they empty."""
+    if not rules.changes_items:
+        return lambda baskets: baskets
+    counted_as: Callable[[Item], Item | None] = lru_cache(maxsize=200_000)(rules.counted_as)
+    return lambda raw: Baskets.from_ids(raw.offsets, raw.item_ids, list(map(counted_as, raw.items)))
