@@ -2,17 +2,16 @@
 
 import fnmatch
 import re
-from typing import Any
 
 import numpy as np
 
 from streamminer.baskets import Baskets, Item, clean_item
 from streamminer.errors import InputError
 from streamminer.settings import ItemSettings
-from streamminer.sources.files.details import as_text
 from streamminer.sources.files.headers import named, with_role
 from streamminer.sources.files.reading import naming, open_table
 from streamminer.sources.files.spellings import spelling_key
+from streamminer.sources.files.tables import Column
 
 
 class ItemRules:
@@ -82,8 +81,8 @@ class ItemRules:
                     )
 
 
-def _cells(column: Any) -> list[str]:
-    values = [*(str(clean_item(as_text(value))) for value in column.values), ""]
+def _cells(column: Column) -> list[str]:
+    values = [*(str(clean_item(text)) for text in column.texts()), ""]
     return [values[code] for code in column.codes.tolist()]
 
 

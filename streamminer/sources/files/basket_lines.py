@@ -1,7 +1,6 @@
 """Text of one basket a line."""
 
 import re
-from collections import Counter
 from itertools import chain, pairwise
 
 from streamminer.baskets import Baskets
@@ -9,8 +8,9 @@ from streamminer.errors import InputError
 from streamminer.settings.files import FileSettings
 from streamminer.sources.files.receipts import Receipts, listed, plural
 from streamminer.sources.files.spellings import with_one_spelling
-from streamminer.sources.files.text import TITLE_ROWS, Text
+from streamminer.sources.files.text import HEAD_ROWS, TITLE_ROWS, Text
 
+_SURE_ROWS = 10  # So many first cells do not count up by chance.
 _LABEL = re.compile(r"\s*(\D{0,12}?)(\d{1,18})\s*")
 _SPMF_NAME = re.compile(r"^@ITEM=(\d+)=(.*\S)", re.MULTILINE)
 
@@ -25,9 +25,12 @@ def read_basket_lines(
     rows = rows[start:]
     if text.separator == " " and re.search("^[#%@]", text.body, re.MULTILINE):
         rows = [row for row in rows if not row or row[0][:1] not in "#%@"]
-    if labelled or settings.shape == "numbered" or (not settings.shape and _numbered(text, rows)):
-        notes = ["One basket a line; its first cell is a number or id, not an item.", *notes[1:]]
-        rows = [row[1:] for row in rows]
+    first = None if labelled or settings.shape else _first_numbered(text, rows)
+    if labelled or settings.shape == "numbered" or first is not None:
+        notes[0] = "One basket a line; its first cell is a number or id, not an item."
+        if first:
+            notes.append(f"Left out {plural(first, 'line')} above the first number.")
+        rows = [row[1:] for row in rows[first:]]
     if text.separator == "," and _all_quoted(rows):
         rows = [row[0].split(",") for row in rows if row]
     baskets = Baskets.from_lists(filter(None, rows))
@@ -59,6 +62,15 @@ def _title_rows(rows: list[list[str]], notes: list[str]) -> int:
     return end
 
 
+def _first_numbered(text: Text, rows: list[list[str]]) -> int | None:
+    """Find where the numbered lines begin, below any header."""
+    numbered = (at for at, row in enumerate(rows[:5]) if row and _LABEL.fullmatch(row[0]))
+    first = next(numbered, None)
+    if first is None or (any(map(any, rows[:first])) and len(rows) - first < _SURE_ROWS):
+        return None
+    return first if _numbered(text, rows[first:]) else None
+
+
 def _numbered(text: Text, rows: list[list[str]]) -> bool:
     """Whether the first cells number the lines: 1, 2, 3, or T100, T200, T300."""
     labels: list[tuple[str, int]] = []
@@ -67,15 +79,16 @@ def _numbered(text: Text, rows: list[list[str]]) -> bool:
             if not (label := _LABEL.fullmatch(row[0])) or (labels and label[1] != labels[0][0]):
                 return False
             labels.append((label[1], int(label[2])))
-    steps = Counter(second - first for (_, first), (_, second) in pairwise(labels))
+    steps = {second - first for (_, first), (_, second) in pairwise(labels)}
     if not steps or min(steps) <= 0 or not any(row[1:] for row in rows):
         return False
-    others = (_LABEL.fullmatch(cell) for row in text.head for cell in row[1:])
-    if not any(other and other[1] == labels[0][0] for other in others):
-        return set(steps) == {1} or len(labels) >= 5 or labels[0][0] != ""
-    if set(steps) != {1} or len(labels) >= 10:
-        return set(steps) == {1} or (len(labels) >= 10 and text.separator != " ")
-    if text.separator == " " or labels[0][1] > 1 or len(labels) < 3:
+    prefix, counts_up = labels[0][0], steps == {1}
+    others = (_LABEL.fullmatch(cell) for row in rows[:HEAD_ROWS] for cell in row[1:])
+    if not any(other and other[1] == prefix for other in others):  # No item looks like a label.
+        return counts_up or len(labels) >= 5 or prefix != ""
+    if len(labels) >= _SURE_ROWS:
+        return counts_up or text.separator != " "
+    if not counts_up or text.separator == " " or labels[0][1] > 1 or len(labels) < 3:
         return False
     raise InputError(
         "has first cells that count up, and could be row numbers or items;"

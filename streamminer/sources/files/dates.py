@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
+from streamminer.times import from_us
+
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -18,7 +20,7 @@ _CLOCK = re.compile(
     r" ?(z|utc|gmt)? ?([-+]\d\d(?::?\d\d)?)?"
 )
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EARLIEST_US, _LATEST_US = 1e14, 1e16  # 1973 and 2286: other numbers are not times.
 
 
 def open_orders(values: Iterable[Any]) -> list[str]:
@@ -96,11 +98,10 @@ def _from_number(text: str) -> datetime:
     amount = float(text)
     if 20_000 <= amount < 80_000:  # A spreadsheet's days, from 1954 to 2119.
         return _SERIAL_ZERO + timedelta(seconds=round(amount * 86_400))
-    if 19_000_101 <= amount < 22_000_000:
-        return datetime.fromisoformat(text[:8])
-    if len(text) == 14:
-        return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
-    for unit_us in (1_000_000, 1_000, 1, 0.001):
-        if 1e14 <= amount * unit_us < 1e16:  # From 1973 to 2286.
-            return _EPOCH + timedelta(microseconds=round(amount * unit_us))
-    raise ValueError(text)
+    from streamminer.sources.feed.timestamps import times_us
+
+    time_us = times_us([text], UTC)[0]
+    if not _EARLIEST_US < time_us < _LATEST_US:
+        raise ValueError(text)
+    is_compact = len(text) in (8, 14)  # 20240131 names no zone, unlike seconds since 1970.
+    return from_us(int(time_us)).replace(tzinfo=None if is_compact else UTC)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, Item
-from streamminer.kernels import Int32s, Int64s, kernel
+from streamminer.kernels import Int32s, Int64s, Mask, kernel
 
 Floats = NDArray[np.float64]
 
@@ -20,7 +20,7 @@ def number(keys: NDArray[Any]) -> tuple[Int32s, Int32s]:
     >>> [part.tolist() for part in number(np.array([70, 70, 5, 70, 9]))]
     [[0, 0, 1, 0, 2], [0, 2, 4]]
     """
-    keys = np.require(keys, np.int64, "CW")
+    keys = np.require(keys, np.int64, ["C", "W"])
     codes, first_rows = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
     bits, count = 7, -1
     while count < 0:  # A small hash table stays in the cache: take a larger one only if it fills.
@@ -30,15 +30,22 @@ def number(keys: NDArray[Any]) -> tuple[Int32s, Int32s]:
     return codes, first_rows[:count]
 
 
-def combine(first: Int32s, second: NDArray[Any]) -> Int32s:
-    """Number the pairs of two columns' codes by first appearance."""
-    return number((first.astype(np.int64) << 32) + second)[0]
+def number_pairs(first: NDArray[Any], second: NDArray[Any]) -> tuple[Int32s, Int32s]:
+    """Do as ``number`` does, for the pairs of two columns' codes."""
+    return number((first.astype(np.int64) << 32) + second)
+
+
+def mixed(receipts: Int32s, count: int, codes: Int32s) -> Mask:
+    """Find the receipts whose rows hold more than one code. Negative numbers are passed over."""
+    found = np.zeros(count, np.bool_)
+    _mixed(receipts, codes, np.full(count, -1, np.int32), found)
+    return found
 
 
 def gather(
-    receipts: Int32s,
+    receipts: NDArray[Any],
     count: int,
-    item_ids: Int32s,
+    item_ids: NDArray[Any],
     items: Sequence[Item],
     quantities: Floats | None = None,
 ) -> Baskets:
@@ -46,7 +53,7 @@ def gather(
 
     A row with a negative receipt or item id is passed over.
     """
-    receipts, item_ids = (np.require(ids, np.int32, "CW") for ids in (receipts, item_ids))
+    receipts, item_ids = (np.require(ids, np.int32, ["C", "W"]) for ids in (receipts, item_ids))
     offsets, rows = np.zeros(count + 2, np.int64), np.empty(len(receipts), np.int32)
     _sort_rows(receipts, item_ids, offsets, rows)
     amounts = np.empty(0) if quantities is None else quantities
@@ -78,17 +85,27 @@ def _number(
 
 
 @kernel
+def _mixed(receipts: Int32s, codes: Int32s, seen: Int32s, found: Mask) -> None:
+    for row in range(len(receipts)):
+        receipt, code = receipts[row], codes[row]
+        if receipt >= 0 and code >= 0 and seen[receipt] != code:
+            found[receipt] |= seen[receipt] >= 0
+            seen[receipt] = code
+
+
+@kernel
 def _sort_rows(receipts: Int32s, item_ids: Int32s, offsets: Int64s, rows: Int32s) -> None:
     # A counting sort. Counts stand two places up, so that filling leaves the offsets in place.
     for row in range(len(receipts)):
         if receipts[row] >= 0 and item_ids[row] >= 0:
-            offsets[receipts[row] + 2] += 1
+            offsets[np.uint32(receipts[row] + 2)] += 1
     for receipt in range(2, len(offsets)):
         offsets[receipt] += offsets[receipt - 1]
     for row in range(len(receipts)):
         if receipts[row] >= 0 and item_ids[row] >= 0:
-            rows[offsets[receipts[row] + 1]] = row
-            offsets[receipts[row] + 1] += 1
+            end = np.uint32(receipts[row] + 1)
+            rows[np.uint64(offsets[end])] = row
+            offsets[end] += 1
 
 
 @kernel
@@ -97,13 +114,13 @@ def _net(offsets: Int64s, rows: Int32s, item_ids: Int32s, amounts: Floats, total
     size = start = 0
     for receipt in range(1, len(offsets)):
         end = offsets[receipt]
-        for at in range(start, end):
-            row = rows[at]
+        for at in range(np.uint64(start), np.uint64(end)):
+            row = np.uint32(rows[at])
             rows[at] = item_ids[row]
-            totals[item_ids[row]] += amounts[row] if len(amounts) else 1.0
-        for at in range(start, end):
-            item_id = rows[size] = rows[at]
-            size += totals[item_id] > _ROUNDING
-            totals[item_id] = 0.0
+            totals[np.uint32(item_ids[row])] += amounts[row] if len(amounts) else 1.0
+        for at in range(np.uint64(start), np.uint64(end)):
+            item_id = rows[np.uint64(size)] = rows[at]
+            size += totals[np.uint32(item_id)] > _ROUNDING
+            totals[np.uint32(item_id)] = 0.0
         offsets[receipt], start = size, end
     return size

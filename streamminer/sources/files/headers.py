@@ -8,6 +8,7 @@ from typing import Literal
 
 from streamminer.errors import InputError
 from streamminer.settings.files import FileSettings
+from streamminer.sources.bins import parse_bins
 from streamminer.sources.files.receipts import listed
 
 Role = Literal[
@@ -21,24 +22,34 @@ _EVENT = f"({_RECEIPT}|sales?|purchase|event|business|created?|sold|paid)"
 _CODES = f"{_PRODUCT}?(sku|upc|ean|gtin|plu|barcode|asin){_ID}?|(product|prod|article|stock){_ID}"
 _NAMES = f"{_PRODUCT}(name|title|description|desc|detail)|description"
 
+_PERSON = "(member|customer|cust|client|user|household|shopper|card)"
+_PLACE = "(store|shop|branch|outlet|location)"
+_LISTS = f"{_PRODUCT}s?(list|set|purchased|bought)"
+
 # The earlier pattern wins where a table has several columns for one role.
 _HEADERS: dict[Role, list[str]] = {
-    "receipt": [f"{_RECEIPT}(id|uuid)|tid", f"{_RECEIPT}({_ID}|s)?", f"(sale|cart|check|session){_ID}"],
-    "customer": [f"(member|customer|cust|client|user|household|shopper|card)({_ID}|name)?"],
-    "store": [f"(store|shop|branch|outlet|location)({_ID}|name)?", f"(till|register|terminal){_ID}?"],
-    "item": [_CODES, f"(item|product|article)s?|item{_ID}", _NAMES, f"{_PRODUCT}s?(list|set|purchased|bought)"],
+    "receipt": [
+        f"{_RECEIPT}(id|uuid)|tid",
+        f"{_RECEIPT}({_ID}|s)?",
+        f"(sale|cart|check|session){_ID}",
+    ],
+    "customer": [f"{_PERSON}({_ID}|name)?"],
+    "store": [f"{_PLACE}({_ID}|name)?", f"(till|register|terminal){_ID}?"],
+    "item": [_CODES, f"(item|product|article)s?|item{_ID}", _NAMES, _LISTS],
     "code": [_CODES, f"item{_ID}|id|code", "item|product|article"],
     "name": [f"{_PRODUCT}?name", _NAMES, "title|label|item|product|article"],
     "quantity": [f"({_PRODUCT}|{_RECEIPT}|net)?(quantity|qty|units)(sold|ordered|purchased)?"],
     "time": [f"{_EVENT}?(timestamp|datetime|ts)(utc)?|{_EVENT}at", f"{_EVENT}?time(ofday)?"],
     "date": [f"{_EVENT}?(date|dt)", "dateof(sale|purchase|order)"],
     "slot": [r"(item|product|article|sku|col|column|field|unnamed)\d+"],
-}  # fmt: skip
+}
+
+OF_TIME = "weekday", "part_of_day"
+"""The attributes that come from a receipt's time, and need no column."""
 
 _LONGEST_HEADER = 200
 
 
-@lru_cache(maxsize=4096)
 def header_key(name: str) -> str:
     """Reduce a header to what stays the same however it is typed.
 
@@ -50,10 +61,8 @@ def header_key(name: str) -> str:
 
 def with_role(names: Sequence[str], *roles: Role) -> list[int]:
     """Find the columns whose headers are usual for these roles, the likeliest first."""
-    keys = list(map(header_key, names))
-    patterns = (re.compile(pattern) for role in roles for pattern in _HEADERS[role])
-    found = (at for pattern in patterns for at, key in enumerate(keys) if pattern.fullmatch(key))
-    return list(dict.fromkeys(found))
+    headers = _usual_headers(tuple(names))
+    return list(dict.fromkeys(at for role in roles for at in headers[role]))
 
 
 def position(names: Sequence[str], wanted: str) -> int | None:
@@ -77,7 +86,9 @@ def named(names: Sequence[str], wanted: str, flag: str) -> int:
 def flagged(settings: FileSettings) -> list[str]:
     """The columns that the settings name."""
     single = settings.item_column, settings.time_column, settings.quantity_column
-    return [*settings.basket_column, *filter(None, single)]
+    attributes = [name for name in settings.attribute if name not in OF_TIME]
+    named_once = filter(None, [*single, settings.segment_by])
+    return [*settings.basket_column, *named_once, *attributes, *parse_bins(settings.bin)]
 
 
 def header_evidence(cells: Sequence[str], settings: FileSettings) -> int:
@@ -85,3 +96,12 @@ def header_evidence(cells: Sequence[str], settings: FileSettings) -> int:
     usual = with_role(cells, "receipt", "customer", "store", "item", "quantity", "time", "date")
     asked = {position(cells, wanted) for wanted in flagged(settings)} - {None}
     return len({*usual, *with_role(cells, "slot"), *asked})
+
+
+@lru_cache(maxsize=4)
+def _usual_headers(names: tuple[str, ...]) -> dict[Role, list[int]]:
+    keys = list(enumerate(map(header_key, names)))
+    return {
+        role: [at for each in map(re.compile, usual) for at, key in keys if each.fullmatch(key)]
+        for role, usual in _HEADERS.items()
+    }

@@ -1,25 +1,23 @@
 """Tables of one item a row."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 
 from streamminer.baskets import Baskets
 from streamminer.errors import InputError
-from streamminer.kernels import Int32s, Int64s, Mask
+from streamminer.kernels import Int32s, Mask
 from streamminer.settings.files import FileSettings
 from streamminer.sources.files.details import Details
-from streamminer.sources.files.grouping import combine, gather
-from streamminer.sources.files.headers import header_key, named, with_role
+from streamminer.sources.files.grouping import gather, number_pairs
+from streamminer.sources.files.headers import named, with_role
 from streamminer.sources.files.numbers import readings, undecided
 from streamminer.sources.files.receipts import Receipts, listed, plural
-from streamminer.sources.files.row_times import NO_TIME, row_times, time_positions
+from streamminer.sources.files.recognition import is_total
+from streamminer.sources.files.restarts import split_by_store, split_by_time
+from streamminer.sources.files.row_times import time_positions
 from streamminer.sources.files.spellings import as_items
 from streamminer.sources.files.tables import BLANK, Column, Table
-from streamminer.times import HOUR_US
-
-_TOTAL = re.compile("(grand|sub)?totals?|sum")
 
 
 class _Layout(NamedTuple):
@@ -43,25 +41,23 @@ def item_position(table: Table, settings: FileSettings) -> int | None:
     return next((at for at, rows in zip(likely, filled, strict=True) if rows == max(filled)), None)
 
 
-def read_item_rows(table: Table, settings: FileSettings, *, times: bool) -> Receipts:
+def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Receipts:
     """Put rows together by receipt, and net their quantities."""
     layout = _layout(table, settings)
-    details = Details(table, settings, times=times)
     quantity = [] if layout.quantity is None else [layout.quantity]
     dated = details.time_positions if layout.by_usual_id else []
-    positions = [*layout.keys, *layout.stores, layout.item, *quantity, *dated]
-    columns = details.read_with(positions)
+    columns = details.read_with([*layout.keys, *layout.stores, layout.item, *quantity], dated)
     notes = [_description(table, layout)]
     items = as_items(columns[layout.item], notes, keep_case=settings.keep_case)
     used = _used_rows(table, items, [columns[at] for at in layout.keys], layout, notes)
 
     receipts = columns[layout.keys[0]].codes
     for at in layout.keys[1:]:
-        receipts = combine(receipts, columns[at].codes)
+        receipts = number_pairs(receipts, columns[at].codes)[0]
     for at in layout.stores:
-        receipts = _split_by_store(receipts, columns[at], notes)
+        receipts = split_by_store(receipts, columns[at], notes)
     if dated:
-        receipts = _split_by_time(table, receipts, [columns[at] for at in dated], settings, notes)
+        receipts = split_by_time(table, receipts, [columns[at] for at in dated], settings, notes)
     count = int(receipts.max(initial=BLANK)) + 1
     if not used.all():
         receipts = np.where(used, receipts, BLANK)
@@ -69,7 +65,7 @@ def read_item_rows(table: Table, settings: FileSettings, *, times: bool) -> Rece
     if layout.quantity is None:
         baskets = gather(receipts, count, items.codes, items.values)
     else:
-        quantities = _only(columns[layout.quantity], used)
+        quantities = columns[layout.quantity].only(used)
         baskets = _netted(table, receipts, count, items, quantities, settings, notes)
     return details.added_to(baskets, receipts, notes).without_empty()
 
@@ -113,14 +109,14 @@ def _used_rows(
     has_key = np.logical_and.reduce([key.codes != BLANK for key in keys])
     if items.name in items.values and keys[0].name in keys[0].values:
         repeated = items.codes == items.values.index(items.name)
-        repeated &= keys[0].codes == keys[0].values.index(keys[0].name)
+        repeated &= keys[0].codes == list(keys[0].values).index(keys[0].name)
         _note_rows(notes, repeated, "repeating the header")
         has_item, has_key = has_item & ~repeated, has_key & ~repeated
     _note_rows(notes, has_key & ~has_item, f"with no {listed([items.name])}")
     orphans = has_item & ~has_key
     if layout.by_usual_id and orphans.any():
         for row in np.flatnonzero(orphans)[:100].tolist():
-            if not _TOTAL.fullmatch(header_key(str(items.values[items.codes[row]]))):
+            if not is_total(items.values[items.codes[row]]):
                 raise InputError(
                     f"row {table.first_row + row:,} has an item but no {keys[0].name}; fill it in,"
                     f" or pass --basket-column {keys[0].name} to leave such rows out"
@@ -133,76 +129,6 @@ def _used_rows(
 def _note_rows(notes: list[str], rows: Mask, reason: str) -> None:
     if count := int(np.count_nonzero(rows)):
         notes.append(f"Left out {plural(count, 'row')} {reason}.")
-
-
-def _varies(receipts: Int32s, column: Column) -> Mask:
-    """Find the rows whose value is not the one that their receipt has elsewhere."""
-    some = np.full(len(receipts) + 1, BLANK, np.int32)
-    known = column.codes != BLANK
-    if known.all():
-        some[receipts] = column.codes
-    else:
-        some[receipts[known]] = column.codes[known]
-    varies: Mask = (some[receipts] != column.codes) & known & (receipts >= 0)
-    return varies
-
-
-def _renumbered(receipts: Int32s, parts: Int32s | Int64s) -> Int32s:
-    rows = receipts >= 0
-    numbers = np.full(len(receipts), BLANK, np.int32)
-    numbers[rows] = combine(receipts[rows], parts[rows])
-    return numbers
-
-
-def _filled_down(values: Int32s | Int64s, known: Mask) -> Int64s:
-    """Some exports give a receipt's store and time on its first row only."""
-    return values[np.maximum.accumulate(np.arange(len(known)) * known)].astype(np.int64)
-
-
-def _split_by_store(receipts: Int32s, stores: Column, notes: list[str]) -> Int32s:
-    if not _varies(receipts, stores).any():
-        return receipts
-    notes.append(f"Receipt ids recur in another {listed([stores.name])}, as other receipts.")
-    return _renumbered(receipts, _filled_down(stores.codes, stores.codes != BLANK))
-
-
-def _split_by_time(
-    table: Table, receipts: Int32s, columns: list[Column], settings: FileSettings, notes: list[str]
-) -> Int32s:
-    """Start another receipt where an id comes back after more than an hour."""
-    varying = np.logical_or.reduce([_varies(receipts, column) for column in columns])
-    if not varying.any():
-        return receipts
-    wanted = np.isin(receipts, receipts[varying], kind="table")
-    try:
-        times_us = row_times(table, columns, settings, wanted, exact=False)
-    except InputError as error:
-        notes.append(f"Receipts go by their id alone, because {error}.")
-        return receipts
-    rows = np.flatnonzero(wanted)
-    times_us = _filled_down(times_us[rows], times_us[rows] != NO_TIME)
-    order = np.lexsort((times_us, receipts[rows]))
-    rows, times_us = rows[order], times_us[order]
-    restarts = (np.diff(times_us) > HOUR_US) & (np.diff(receipts[rows]) == 0)
-    if not restarts.any():
-        return receipts
-    notes.append(
-        f"An id came back after more than an hour {plural(int(restarts.sum()), 'time')}, as another"
-        " receipt; --basket-column goes by the named columns alone."
-    )
-    parts = np.zeros(len(receipts), np.int64)
-    parts[rows[1:]] = np.cumsum(restarts)
-    return _renumbered(receipts, parts)
-
-
-def _only(column: Column, used: Mask) -> Column:
-    """Forget the values, such as units and totals, that stand only in rows which are not used."""
-    if used.all():
-        return column
-    codes = np.where(used, column.codes, BLANK)
-    held = np.bincount(codes - BLANK, minlength=len(column.values) + 1)[1:].tolist()
-    values = [value if rows else "" for value, rows in zip(column.values, held, strict=True)]
-    return column._replace(codes=codes).merged(values)
 
 
 def _netted(

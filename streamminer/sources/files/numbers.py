@@ -27,6 +27,8 @@ def to_number(value: Any, decimal: str) -> float:
     >>> [to_number(text, "point") for text in ("1,200.5", "(3)", "3-", "−2 kg", "many")]
     [1200.5, -3.0, -3.0, -2.0, nan]
     """
+    if type(value) is str and value.isascii() and value.isdecimal() and len(value) < 20:
+        return float(value)
     text = unicodedata.normalize("NFKC", str(value)).replace("−", "-")
     signed = _SIGNED.fullmatch(text)
     found = _MAGNITUDES[decimal].fullmatch(signed[signed.lastindex or 0] if signed else text)
@@ -39,10 +41,11 @@ def to_number(value: Any, decimal: str) -> float:
 
 def readings(table: Table, column: Column, decimal: str | None) -> list[Floats]:
     """Give each row's number (NaN if blank): twice if 1,500 could be read either way."""
-    if not any(isinstance(value, str) for value in column.values):
+    values = list(column.values)
+    if not re.search("[.,]", "".join(value for value in values if isinstance(value, str))):
         decimal = "point"
     marks = [decimal] if decimal else ["point", "comma"]
-    tried = [np.array([to_number(value, mark) for value in column.values]) for mark in marks]
+    tried = [np.array([to_number(value, mark) for value in values]) for mark in marks]
     whole = [numbers for numbers in tried if not np.isnan(numbers).any()]
     if not whole:
         code = max(int(np.isnan(numbers).argmax()) for numbers in tried)

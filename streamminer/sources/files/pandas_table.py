@@ -1,6 +1,6 @@
 """A pandas frame as a table, read through its own methods so that nothing more is imported."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,7 @@ import numpy as np
 from streamminer.baskets import Baskets
 from streamminer.errors import InputError
 from streamminer.kernels import Int64s
-from streamminer.sources.files.tables import Column, stack_marks, trimmed
-
-_HEAD_CELLS = 20_000
+from streamminer.sources.files.tables import Column, head_rows, stack_marks, trimmed
 
 
 class PandasTable:
@@ -22,10 +20,10 @@ class PandasTable:
         self._frame = frame
         self.labels = frame.columns.to_list()
         self.names = list(map(str, self.labels))
-        head = frame.head(max(5, min(200, _HEAD_CELLS // max(1, len(self.names)))))
+        head = frame.head(head_rows(len(self.names)))
         self.head: list[list[Any]] = head.to_numpy(object, na_value="", copy=True).tolist()
 
-    def columns(self, positions: Sequence[int]) -> list[Column]:
+    def columns(self, positions: Sequence[int], rough: Collection[int] = ()) -> list[Column]:
         return list(map(self._column, positions))
 
     def lists(self, position: int) -> Baskets:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,10 @@ import polars as pl
 
 from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import InputError
-from streamminer.kernels import Int64s, Mask, in_parallel
+from streamminer.kernels import Int32s, Int64s, Mask, in_parallel
 from streamminer.sources.files.content import Content
 from streamminer.sources.files.grouping import number
-from streamminer.sources.files.tables import BLANK, Column, stack_marks, trimmed
+from streamminer.sources.files.tables import BLANK, Column, head_rows, stack_marks, trimmed
 from streamminer.sources.files.text import HEAD_ROWS, Text
 
 _UNREADABLE = pl.exceptions.PolarsError, pl.exceptions.PanicException
@@ -27,7 +27,8 @@ class PolarsTable:
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame, first_row: int = 0) -> None:
         self._frame = frame.lazy()
         head = self._collect(self._frame.head(HEAD_ROWS))
-        self.names = head.columns
+        head = head.head(head_rows(head.width))
+        self.names = self.labels = head.columns
         self.head = [
             ["" if cell is None or cell != cell else cell for cell in row] for row in head.rows()
         ]
@@ -38,8 +39,8 @@ class PolarsTable:
     def from_parquet(cls, content: Content) -> "PolarsTable":
         return cls(pl.scan_parquet(content.path or content.data[:], glob=False), first_row=1)
 
-    def columns(self, positions: Sequence[int]) -> list[Column]:
-        return in_parallel(_column, self._select(positions))
+    def columns(self, positions: Sequence[int], rough: Collection[int] = ()) -> list[Column]:
+        return _columns(self._select(positions), [at in rough for at in positions])
 
     def lists(self, position: int) -> Baskets:
         lists = self._select([position])[0]
@@ -76,7 +77,7 @@ class TextTable:
     """The rows of delimited text from ``start`` on."""
 
     def __init__(self, text: Text, names: list[str], start: int) -> None:
-        self.names = names
+        self.names = self.labels = names
         self.head: list[list[Any]] = [
             (row + [""] * len(names))[: len(names)] for row in text.head[start:] if any(row)
         ]
@@ -84,11 +85,12 @@ class TextTable:
         self._text = text
         self._start = start
 
-    def columns(self, positions: Sequence[int]) -> list[Column]:
+    def columns(self, positions: Sequence[int], rough: Collection[int] = ()) -> list[Column]:
         frame = self._read_directly(positions)
         if frame is None:
             frame = self._read(self._rewritten(), positions, ",", 0)
-        return in_parallel(_column, [frame[str(at)].alias(self.names[at]) for at in positions])
+        series = [frame[str(at)].alias(self.names[at]) for at in positions]
+        return _columns(series, [at in rough for at in positions])
 
     def lists(self, position: int) -> Baskets:
         raise InputError(f"{self.names[position]} holds text, not lists")
@@ -134,7 +136,7 @@ class TextTable:
             has_header=False,
             separator=separator,
             skip_lines=skipped_lines,
-            schema={str(at): pl.String for at in range(beyond + 1)},
+            schema={**dict.fromkeys(map(str, range(beyond)), pl.String), str(beyond): pl.Boolean},
             missing_columns="insert",
             raise_if_empty=False,
             glob=False,
@@ -146,32 +148,47 @@ def _known(series: pl.Series) -> pl.Series:
     return series.fill_nan(None) if series.dtype.is_float() else series
 
 
-def _column(series: pl.Series) -> Column:
+def _columns(series: list[pl.Series], rough: list[bool]) -> list[Column]:
+    return in_parallel(lambda at: _column(series[at], rough=rough[at]), range(len(series)))
+
+
+def _column(series: pl.Series, *, rough: bool = False) -> Column:
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
         raise InputError(f"{series.name} holds {series.dtype}, where text or numbers would work")
     series = _known(series)
-    if series.dtype.is_integer() or series.dtype.is_temporal():
-        return _numbered(series)
-    head = series.head(1_000)
-    if 3 * head.rle_id().n_unique() > len(head):
-        return _numbered(series)
-    runs = series.rle().struct.unnest()  # A receipt's id and time repeat down its rows.
-    column = _numbered(runs["value"].alias(series.name))
-    return column._replace(codes=np.repeat(column.codes, runs["len"].to_numpy()))
+    # Numbering hashes takes a third of the time of a cast to a categorical.
+    codes, first_rows = number(series.hash().to_numpy().view(np.int64))
+    is_text = not (series.dtype.is_numeric() or series.dtype.is_temporal())
+    if not rough:
+        distinct = series.gather(first_rows)
+        if not distinct.gather(codes.view(np.uint32)).equals(series):  # Two values share a hash.
+            codes, first_rows = number(series.rank("dense").fill_null(0).to_numpy())
+            distinct = series.gather(first_rows)
+        if is_text and not _is_trimmed(distinct.cast(pl.String)):
+            return trimmed(series.name, codes, distinct.cast(pl.String).fill_null("").to_list())
+    if series.has_nulls():
+        null_code = codes[series.is_null().arg_max()]
+        codes = np.where(codes == null_code, np.int32(BLANK), codes - (codes > null_code))
+        first_rows = np.delete(first_rows, null_code)
+    return Column(series.name, codes, _Values(series, first_rows))
 
 
-def _numbered(series: pl.Series) -> Column:
-    known = series.drop_nulls()
-    keys = known.to_physical()
-    if not keys.dtype.is_integer() or keys.dtype in (pl.Int128, pl.UInt128):
-        keys = known.cast(pl.String).cast(pl.Categorical(pl.Categories.random())).to_physical()
-    codes, first_rows = number(keys.to_numpy())
-    if len(known) < len(series):
-        codes, known_codes = np.full(len(series), BLANK, np.int32), codes
-        codes[series.is_not_null().to_numpy()] = known_codes
-    distinct: Any = known.gather(first_rows)
-    if series.dtype.is_temporal():  # Python's own times are dear, and mostly not needed.
-        return Column(series.name, codes, distinct)
-    if series.dtype.is_numeric():
-        return Column(series.name, codes, distinct.to_list())
-    return trimmed(series.name, codes, distinct.to_list())
+def _is_trimmed(texts: pl.Series) -> bool:
+    return bool(((texts.str.strip_chars() == texts) & (texts != "")).all())
+
+
+class _Values(Sequence[Any]):
+    """Some rows of a series. Most ids and times are never needed as Python's objects."""
+
+    def __init__(self, series: pl.Series, rows: Int32s) -> None:
+        self._series = series
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._series[int(self._rows[index])]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._series.gather(self._rows).to_list())

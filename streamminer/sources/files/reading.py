@@ -15,9 +15,16 @@ from streamminer.sources.files.content import Content, read_content
 from streamminer.sources.files.json_messages import is_json, split_messages
 from streamminer.sources.files.pandas_table import PandasTable
 from streamminer.sources.files.receipts import MessageFile, Receipts, listed
-from streamminer.sources.files.shapes import read_table, read_text, widest_row, without_padding
+from streamminer.sources.files.shapes import read_table
 from streamminer.sources.files.tables import Table
 from streamminer.sources.files.text import Text
+from streamminer.sources.files.text_shapes import as_table, first_full_row, read_text
+from streamminer.sources.limits import (
+    MAX_BASKET_ITEMS,
+    MAX_DISTINCT_ITEMS,
+    MAX_NAME_LENGTH,
+    MAX_SEGMENTS,
+)
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -39,8 +46,7 @@ def read_file(path: str | Path, settings: FileSettings, *, times: bool) -> Recei
         else:
             receipts = read_table(source, settings, times=times)
             receipts = receipts._replace(baskets=_as_text(receipts.baskets))
-        if not len(receipts.baskets):
-            raise InputError(" ".join(["holds no baskets.", *receipts.notes]))
+        _check(receipts)
         return receipts
 
 
@@ -65,13 +71,8 @@ def is_frame(value: object) -> bool:
 
 def open_table(path: str | Path) -> Table:
     """Open a file as named columns, whatever they hold."""
-    from streamminer.sources.files.polars_tables import TextTable
-
     source = _open(read_content(path), FileSettings())
-    if not isinstance(source, Text):
-        return source
-    at = widest_row(source)
-    return TextTable(source, without_padding(source.head[at]) if source.head else [], at + 1)
+    return as_table(source, first_full_row(source)) if isinstance(source, Text) else source
 
 
 @contextmanager
@@ -100,6 +101,25 @@ def _open(content: Content, settings: FileSettings) -> Text | Table:
     text = Text(cells, dataclasses.replace(settings, separator=",", encoding="utf_8"))
     text.notes.append(f"Read the sheet {listed([sheet])}.")
     return text
+
+
+def _check(receipts: Receipts) -> None:
+    baskets, segments = receipts.baskets, set(receipts.segments or ())
+    if not len(baskets):
+        raise InputError(" ".join(["holds no baskets.", *receipts.notes]))
+    names: list[Any] = [*baskets.items, *segments]
+    longest, largest = max(names, key=len, default=""), int(baskets.sizes.argmax())
+    for what, size, limit in [
+        (f"characters in the name that begins {listed([longest])}", len(longest), MAX_NAME_LENGTH),
+        (f"items in basket {largest + 1:,}", baskets.sizes[largest], MAX_BASKET_ITEMS),
+        ("distinct items", len(baskets.items), MAX_DISTINCT_ITEMS),
+        ("segments", len(segments), MAX_SEGMENTS),
+    ]:
+        if size > limit:
+            raise InputError(
+                f"has {size:,} {what}, and the limit is {limit:,}; check how it was read:"
+                f" {receipts.notes[0]}"
+            )
 
 
 def _as_text(baskets: Baskets) -> Baskets:

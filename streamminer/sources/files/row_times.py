@@ -11,7 +11,7 @@ from streamminer.errors import InputError
 from streamminer.kernels import Int32s, Int64s, Mask
 from streamminer.settings.files import FileSettings
 from streamminer.sources.files.dates import open_orders, to_clock, to_moment
-from streamminer.sources.files.grouping import number
+from streamminer.sources.files.grouping import number_pairs
 from streamminer.sources.files.headers import named, with_role
 from streamminer.sources.files.receipts import listed
 from streamminer.sources.files.tables import BLANK, Column, Table, cell_error
@@ -26,9 +26,10 @@ def time_positions(table: Table, settings: FileSettings) -> list[int]:
     """Find the column of times, or the column of dates and then that of times of day."""
     likely = with_role(table.names, "time", "date")
     clocks = [at for at in likely if _holds(table, at, to_clock)]
-    moments = [at for at in likely if _holds(table, at, partial(to_moment, order="dmy"))
-               or _holds(table, at, partial(to_moment, order="mdy"))]  # fmt: skip
-    moments = moments or with_role(table.names, "date")
+    moments = [at for at in likely if _holds(table, at, _in_any_order)]
+    # Dates that cannot be read are an error to report, but a one-hot column of dates is fruit.
+    dates = with_role(table.names, "date")
+    moments = moments or [at for at in dates if any(len(str(row[at])) > 5 for row in table.head)]
     if settings.time_column:
         asked = named(table.names, settings.time_column, "--time-column")
         if _holds(table, asked, to_clock) and moments:
@@ -45,7 +46,7 @@ def row_times(
     Unless ``exact``, either order of day and month will do.
     """
     days, rows = columns[0], np.flatnonzero(wanted & (columns[0].codes != BLANK))
-    codes, first = number((days.codes[rows].astype(np.int64) << 32) + columns[-1].codes[rows])
+    codes, first = number_pairs(days.codes[rows], columns[-1].codes[rows])
     order = settings.date_order or _date_order(table, days, exact=exact)
     moments = _parsed(table, days, rows[first], partial(to_moment, order=order))
     if len(columns) > 1:
@@ -57,14 +58,15 @@ def row_times(
     return times_us
 
 
-def earliest(table: Table, times_us: Int64s, receipts: Int32s, kept: Mask) -> Int64s:
-    """Give each receipt its earliest time. Those that are ``kept`` must have one."""
-    firsts_us = np.full(len(kept), NO_TIME)
-    np.minimum.at(firsts_us, receipts[receipts >= 0], times_us[receipts >= 0])
-    if (timeless := kept & (firsts_us == NO_TIME)).any():
-        row = table.first_row + int(np.argmax(receipts == timeless.argmax()))
+def earliest(table: Table, times_us: Int64s, receipts: Int32s, count: int) -> Int64s:
+    """Give each receipt the earliest time of its rows, of which one at least must have a time."""
+    rows = receipts != BLANK
+    firsts_us = np.full(count + 1, NO_TIME)
+    np.minimum.at(firsts_us, receipts[rows], times_us[rows])
+    if (timeless := rows & (firsts_us[receipts] == NO_TIME)).any():
+        row = table.first_row + int(timeless.argmax())
         raise InputError(f"row {row:,} has no time, and its receipt needs one")
-    return firsts_us
+    return firsts_us[:count]
 
 
 def _holds(table: Table, position: int, parse: Callable[[Any], object]) -> bool:
@@ -75,6 +77,10 @@ def _holds(table: Table, position: int, parse: Callable[[Any], object]) -> bool:
     except (ValueError, IndexError):
         return False
     return True
+
+
+def _in_any_order(value: Any) -> datetime:
+    return to_moment(value, open_orders([value])[0])
 
 
 def _date_order(table: Table, days: Column, *, exact: bool) -> str:

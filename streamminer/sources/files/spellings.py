@@ -8,7 +8,7 @@ import numpy as np
 
 from streamminer.baskets import Baskets, Item, clean_item
 from streamminer.sources.files.receipts import listed, plural
-from streamminer.sources.files.tables import BLANK, Column
+from streamminer.sources.files.tables import Column
 
 
 def spelling_key(item: Item) -> str:
@@ -17,11 +17,12 @@ def spelling_key(item: Item) -> str:
     >>> spelling_key("Whole\\xa0MILK"), spelling_key(7)
     ('whole milk', '7')
     """
-    return str(item).casefold().replace("\xa0", " ")
+    return unicodedata.normalize("NFKC", str(item)).casefold().replace("\u2019", "'")
 
 
 def as_items(column: Column, notes: list[str], *, keep_case: bool) -> Column:
     """Clean a column's values, and count each item's spellings as the commonest of them."""
+    column = column._replace(values=list(column.values))
     kinds = set(map(type, column.values))
     if kinds <= {int}:
         return column
@@ -29,7 +30,7 @@ def as_items(column: Column, notes: list[str], *, keep_case: bool) -> Column:
         firsts: dict[str, Item] = {}
         items = map(clean_item, column.values)
         column = column.merged([firsts.setdefault(str(item), item) for item in items])
-    joined = "\n".join(map(str, column.values))
+    joined = "\n".join(column.values if kinds == {str} else map(str, column.values))
     if not unicodedata.is_normalized("NFC", joined):
         column = column.merged(list(map(clean_item, column.values)))
     return column if keep_case or spelling_key(joined) == joined else _one_spelling(column, notes)
@@ -48,9 +49,8 @@ def _one_spelling(column: Column, notes: list[str]) -> Column:
     keys = list(map(spelling_key, items))
     if len(set(keys)) == len(keys):
         return column
-    rows = np.bincount(column.codes - BLANK, minlength=len(keys) + 1)[1:]
     commonest: dict[str, Item] = {}
-    for at in np.argsort(-rows, kind="stable").tolist():
+    for at in np.argsort(-column.counts(), kind="stable").tolist():
         commonest.setdefault(keys[at], items[at])
     other = next(at for at, key in enumerate(keys) if commonest[key] != items[at])
     notes.append(

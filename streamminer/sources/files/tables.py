@@ -1,7 +1,7 @@
 """What the readers need from a table, whether it is a file, a pandas frame or a Polars one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import count
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from streamminer.baskets import Baskets
 from streamminer.kernels import Int32s, Int64s, Mask
+from streamminer.sources.files.receipts import listed
 
 BLANK = -1
 
@@ -36,6 +37,22 @@ class Column(NamedTuple):
         mapping = np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
         return self.recoded(mapping, list(codes)[1:])
 
+    def only(self, rows: Mask) -> Self:
+        """Blank the other rows, and forget the values, such as totals, that only they hold."""
+        if rows.all():
+            return self
+        column = self._replace(codes=np.where(rows, self.codes, BLANK))
+        counted = zip(self.values, column.counts().tolist(), strict=True)
+        return column.merged([value if count else "" for value, count in counted])
+
+    def counts(self) -> Int64s:
+        """The number of rows that hold each value."""
+        return np.bincount(self.codes - BLANK, minlength=len(self.values) + 1)[1:]
+
+    def texts(self) -> list[str]:
+        """Write the values as they would be typed: 12, even in a column of floats."""
+        return list(map(as_text, self.values))
+
     def first_row(self, code: int) -> int:
         return int(np.argmax(self.codes == code))
 
@@ -44,20 +61,26 @@ class Column(NamedTuple):
         rows = np.flatnonzero((self.codes != BLANK) & (receipts >= 0))
         first_rows = np.full(count, len(receipts))
         np.minimum.at(first_rows, receipts[rows], rows)
-        return np.append(self.codes, np.int32(BLANK))[first_rows]
+        codes: Int32s = np.append(self.codes, np.int32(BLANK))[first_rows]
+        return codes
 
 
 class Table(Protocol):
     """Named columns of equal length."""
 
     names: list[str]
+    labels: list[Any]
+    """The names as they were given, which in pandas may be integers."""
     head: list[list[Any]]
     """The first rows, to recognise the shape from. A missing value is ``""``."""
     first_row: int
     """The number by which its user knows the first row."""
 
-    def columns(self, positions: Sequence[int]) -> list[Column]:
-        """Read some columns. Text is trimmed."""
+    def columns(self, positions: Sequence[int], rough: Collection[int] = ()) -> list[Column]:
+        """Read some columns, and trim their text.
+
+        Those in ``rough`` are only looked at for changes, and may be read with less care.
+        """
 
     def lists(self, position: int) -> Baskets:
         """Read a column of lists."""
@@ -70,6 +93,23 @@ class Table(Protocol):
 
     def empty_lines(self) -> Mask | None:
         """Tell a file's empty lines from its rows of empty cells."""
+
+
+def head_rows(columns: int) -> int:
+    """How many rows of a frame to look at: fewer of a wide one."""
+    return max(5, min(200, 10_000 // max(1, columns)))
+
+
+def as_text(cell: object) -> str:
+    """Write a cell as text. A whole number that was held as a float loses its ``.0``."""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def other_columns(table: Table, positions: Sequence[int]) -> str:
+    """End a note by naming the columns that were not read as items."""
+    others = sorted(set(range(len(table.names))).difference(positions))
+    names = [table.names[at] or f"column {at + 1}" for at in others]
+    return f"; not items: {listed(names)}" if names else ""
 
 
 def cell_error(table: Table, column: Column, code: int, problem: str) -> str:
@@ -86,6 +126,16 @@ def trimmed(name: str, codes: Int32s, values: list[Any]) -> Column:
         stripped = [value.strip() if isinstance(value, str) else value for value in values]
     column = Column(name, codes, values)
     return column if stripped == values and "" not in values else column.merged(stripped)
+
+
+def stacked(columns: Sequence[Column]) -> Column:
+    """Put columns end to end."""
+    values: list[Any] = []
+    codes: list[Int32s] = []
+    for column in columns:
+        codes.append(np.where(column.codes == BLANK, BLANK, column.codes + len(values)))
+        values.extend(column.values)
+    return Column("", np.concatenate(codes), values).merged(values)
 
 
 def stack_marks(rows: list[Any], height: int) -> tuple[Int64s, Int64s, int]:

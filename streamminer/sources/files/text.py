@@ -17,15 +17,16 @@ HEAD_ROWS = 200
 TITLE_ROWS = 20
 """How far down a header may stand."""
 MAX_COLUMNS = 100_000
+MAX_LINE_LENGTH = 10_000_000
 
-_HEAD_BYTES = 1 << 21
-_SAMPLE_CHARACTERS = 1 << 16
+_HEAD_BYTES = 1 << 17
 _USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = "\t;|,"  # The first wins a tie, since commas also occur in names and numbers.
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _PREAMBLE = re.compile(
     r"(?:[ \t]*(?:@[^\r\n]*|[#%](?: [^\r\n]*)?|\"?sep=.\"?|```\w*)(?:\r\n?|\n))*"
 )
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _NUMBERS = re.compile(r"[\d \t]*")
 
 
@@ -39,17 +40,19 @@ class Text:
         data = content.data
         # Before an ASCII byte at a multiple of four, no usual encoding is within a character.
         end = next((at for at in range(_HEAD_BYTES, len(data), 4) if data[at] < 0x80), len(data))
-        self._is_whole = end == len(data)
-        self._start, self.encoding = self._decode(data[:end])
-        self.preamble = _match(_PREAMBLE, self._start)
-        """SPMF's ``@`` lines, comments and Excel's ``sep=`` line."""
-        lines = io.StringIO(self._start[len(self.preamble) :], newline=None)
-        self.sample = list(islice(lines, HEAD_ROWS))
-        if not self._start[len(self.preamble) :].strip():
+        self._look_at(end)
+        if len(self.sample) < 2 * TITLE_ROWS and not self._is_whole:
+            self._look_at(len(data))
+        if not "".join(self.sample).strip():
             raise InputError("is empty")
         self.separator = self._separator()
         self.head = _head(self.sample, self.separator)
-        if max(map(len, self.head), default=0) > MAX_COLUMNS:
+        if not self.head:
+            raise InputError(
+                f"has a cell of over {csv.field_size_limit():,} characters,"
+                " or a quote that is not closed"
+            )
+        if max(map(len, self.head)) > MAX_COLUMNS:
             raise InputError(f"has a row of more than the limit of {MAX_COLUMNS:,} cells")
 
     @property
@@ -59,7 +62,7 @@ class Text:
     @property
     def is_strict(self) -> bool:
         """Whether the head is free of bare carriage returns and of a code fence."""
-        return not re.search(r"\r[^\n]|^```", self._start[:_SAMPLE_CHARACTERS])
+        return not re.search(r"\r[^\n]|^```", self._start[:_HEAD_BYTES])
 
     @cached_property
     def body(self) -> str:
@@ -83,6 +86,18 @@ class Text:
                 f"line {self.preamble_lines + count + 1:,} has a quote that is not closed,"
                 f" or a cell that is too long ({error})"
             ) from None
+
+    def _look_at(self, end: int) -> None:
+        self._is_whole = end == len(self.content.data)
+        self._start, self.encoding = self._decode(self.content.data[:end])
+        self.preamble = _match(_PREAMBLE, self._start)
+        """SPMF's ``@`` lines, comments and Excel's ``sep=`` line."""
+        lines = _LINE.finditer(self._start, len(self.preamble))
+        self.sample = [line[0] for line in islice(lines, HEAD_ROWS + 1) if line[0].strip() != "```"]
+        if len(self.sample) > HEAD_ROWS or not self._is_whole:
+            del self.sample[-1:]  # It may be cut short.
+        if any(len(line) > MAX_LINE_LENGTH for line in self.sample):
+            raise InputError(f"has a line of more than the limit of {MAX_LINE_LENGTH:,} characters")
 
     def _reader(self, *, strict: bool) -> Any:
         lines = io.StringIO(self.body, newline=None)
@@ -136,7 +151,7 @@ def _head(lines: list[str], separator: str) -> list[list[str]]:
     try:
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         return [[cell.strip() for cell in row] for row in rows]
-    except csv.Error:  # A cell past the reader's limit: this separator is wrong, or rows() says so.
+    except csv.Error:  # A cell past the reader's limit: the separator may be wrong.
         return []
 
 

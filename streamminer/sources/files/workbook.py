@@ -13,6 +13,7 @@ from streamminer.settings.files import FileSettings
 from streamminer.sources.files.content import Content, check_size, unpacked_limit
 from streamminer.sources.files.headers import header_evidence, position
 from streamminer.sources.files.receipts import listed
+from streamminer.sources.files.tables import as_text
 from streamminer.sources.files.text import TITLE_ROWS
 
 
@@ -60,5 +61,4 @@ def _has_header(sheet: Any, settings: FileSettings) -> bool:
 
 
 def _cells(row: Iterable[Any]) -> list[str]:
-    # A workbook holds every number as a float: the item 4011 comes back as 4011.0.
-    return [str(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in row]
+    return list(map(as_text, row))
