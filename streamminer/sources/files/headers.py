@@ -23,7 +23,7 @@ _CODES = f"{_PRODUCT}?(sku|upc|ean|gtin|plu|barcode|asin){_ID}?|(product|prod|ar
 _NAMES = f"{_PRODUCT}(name|title|description|desc|detail)|description"
 
 _PERSON = "(member|customer|cust|client|user|household|shopper|card)"
-_PLACE = "(store|shop|branch|outlet|location)"
+_PLACE = "(store|shop|branch|outlet)"
 _LISTS = f"{_PRODUCT}s?(list|set|purchased|bought)"
 
 # The earlier pattern wins where a table has several columns for one role.

@@ -136,7 +136,7 @@ class TextTable:
             has_header=False,
             separator=separator,
             skip_lines=skipped_lines,
-            schema={**dict.fromkeys(map(str, range(beyond)), pl.String), str(beyond): pl.Boolean},
+            schema=dict.fromkeys(map(str, range(beyond + 1)), pl.String),
             missing_columns="insert",
             raise_if_empty=False,
             glob=False,
@@ -161,7 +161,7 @@ def _column(series: pl.Series, *, rough: bool = False) -> Column:
     is_text = not (series.dtype.is_numeric() or series.dtype.is_temporal())
     if not rough:
         distinct = series.gather(first_rows)
-        if not distinct.gather(codes.view(np.uint32)).equals(series):  # Two values share a hash.
+        if not _stands_for(distinct, codes, series):  # Two values share a hash.
             codes, first_rows = number(series.rank("dense").fill_null(0).to_numpy())
             distinct = series.gather(first_rows)
         if is_text and not _is_trimmed(distinct.cast(pl.String)):
@@ -171,6 +171,14 @@ def _column(series: pl.Series, *, rough: bool = False) -> Column:
         codes = np.where(codes == null_code, np.int32(BLANK), codes - (codes > null_code))
         first_rows = np.delete(first_rows, null_code)
     return Column(series.name, codes, _Values(series, first_rows))
+
+
+def _stands_for(distinct: pl.Series, codes: Int32s, series: pl.Series) -> bool:
+    step = 1 << 16  # What fits in the cache.
+    return all(
+        distinct.gather(codes[at : at + step].view(np.uint32)).equals(series.slice(at, step))
+        for at in range(0, len(series), step)
+    )
 
 
 def _is_trimmed(texts: pl.Series) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -107,9 +108,14 @@ class Text:
         from charset_normalizer import from_bytes
 
         asked = self._settings.encoding
-        match = from_bytes(
-            data, cp_isolation=[asked] if asked else _USUAL_ENCODINGS, threshold=9 if asked else 0.2
-        ).best()
+        # With no threshold, since valid UTF-8 is UTF-8 however odd its text.
+        matches = from_bytes(
+            data,
+            cp_isolation=[asked] if asked else _USUAL_ENCODINGS,
+            threshold=math.inf,
+            preemptive_behaviour=False,
+        )
+        match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)
         if match is None or "\0" in str(match):
             raise InputError(
                 f"is not text in {asked or 'UTF-8, UTF-16 or Windows-1252'}; pass --encoding"

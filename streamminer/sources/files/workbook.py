@@ -26,7 +26,8 @@ def read_sheet(content: Content, settings: FileSettings) -> tuple[Content, str]:
             check_size(unpacked_bytes, unpacked_limit(len(content.data)))
             file.seek(0)
         with CalamineWorkbook.from_filelike(file) as workbook:
-            sheets = map(workbook.get_sheet_by_name, _asked(workbook.sheet_names, settings.sheet))
+            names = _asked(workbook.sheet_names, settings.sheet)
+            sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
             sheet = _choose([sheet for sheet in sheets if sheet.height], settings)
             text = io.StringIO()
             csv.writer(text).writerows(map(_cells, sheet.to_python(skip_empty_area=False)))
