@@ -1,7 +1,6 @@
 """Baskets as columns: integer ids in one flat array, and a list of the items they stand for."""
 
 import math
-import numbers
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -133,10 +132,12 @@ def clean_item(item: Any) -> Item:
     """Trim text and put it in Unicode NFC. A blank or missing item comes back as ``""``."""
     if isinstance(item, str):
         return unicodedata.normalize("NFC", item.strip())
-    if item is None or (isinstance(item, float) and math.isnan(item)):
+    if item is None or (isinstance(item, float | np.floating) and math.isnan(item)):
         return ""
-    if isinstance(item, numbers.Real) and not isinstance(item, bool) and item % 1 == 0:
-        return math.floor(item)
+    if isinstance(item, int | np.integer) and not isinstance(item, bool):
+        return int(item)
+    if isinstance(item, float | np.floating) and item.is_integer():
+        return int(item)
     raise InputError(f"an item must be text or an integer, not {item!r:.40}")
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamminer.baskets import Item, item_order
 from streamminer.kernels import Int32s, Int64s
@@ -39,7 +40,7 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.parents)
 
-    def paths(self, nodes: Int32s | Int64s) -> Int32s:
+    def paths(self, nodes: NDArray[Any]) -> Int32s:
         """The item ids of some nodes, a row each, padded on the right with -1."""
         columns = []
         while nodes.any():
@@ -47,7 +48,7 @@ class Nodes:
             nodes = self.parents[nodes]
         return np.array(columns, np.int32).reshape(len(columns), len(nodes)).T
 
-    def tuples(self, nodes: Int32s | Int64s) -> list[tuple[Item, ...]]:
+    def tuples(self, nodes: NDArray[Any]) -> list[tuple[Item, ...]]:
         """The sorted items of some nodes."""
         distinct, places = np.unique(nodes, return_inverse=True)
         rows, items = self.sorted_paths(distinct)
@@ -60,7 +61,7 @@ class Nodes:
             tuples[chosen] = np.fromiter(zip(*columns, strict=True), object, chosen.sum())
         return list(tuples[places])
 
-    def sorted_paths(self, nodes: Int32s | Int64s) -> tuple[Int32s, list[Item]]:
+    def sorted_paths(self, nodes: NDArray[Any]) -> tuple[Int32s, list[Item]]:
         """Like ``paths``, as rising indices into a sorted list of items, padded with its length."""
         paths = self.paths(nodes)
         used = np.flatnonzero(np.bincount(paths[paths >= 0])).tolist()
@@ -112,7 +113,9 @@ def pages(rows: Pageable) -> Iterator[Pageable]:
 
 def as_rows(row: type[Row], columns: dict[str, list[Any]]) -> Iterator[Row]:
     """Make a named tuple of each row of some columns."""
-    return map(partial(tuple.__new__, row), zip(*map(columns.__getitem__, row._fields), strict=True))
+    return map(
+        partial(tuple.__new__, row), zip(*map(columns.__getitem__, row._fields), strict=True)
+    )
 
 
 def as_dicts(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:

@@ -27,6 +27,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
 
+signed = cast(Callable[[Any], int], np.int64)
+"""Widens a number in a kernel, so that a subroutine is compiled for one type only."""
+
 THREADS: int = numba.config.NUMBA_NUM_THREADS
 
 log = logging.getLogger(__name__)

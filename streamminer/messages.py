@@ -68,7 +68,9 @@ class Messages:
 
     def segment_ids(self, ids: dict[str, int]) -> NDArray[np.int32]:
         """Each message's segment by another numbering, with 0 for none or one that it lacks."""
-        return np.array([0, *(ids.get(name, 0) for name in self.segments)], np.int32).take(self["segment"])
+        return np.array([0, *(ids.get(name, 0) for name in self.segments)], np.int32).take(
+            self["segment"]
+        )
 
     def take(self, rows: Int64s) -> Self:
         """Copy out the messages at these positions."""

@@ -1,8 +1,9 @@
 """Counting known itemsets in many baskets at once, by AND and popcount."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets
 from streamminer.itemsets import ROOT
@@ -30,7 +31,7 @@ class BitmapCounter:
         self._table = tree.table
         self._nodes = nodes
         used = np.zeros(tree.size, np.bool_)
-        above = nodes
+        above: NDArray[Any] = nodes
         while len(above := above[~used[above]]):
             used[above] = True
             above = tree.table.parents[above]
@@ -74,7 +75,10 @@ def _count(
             held = parents[node]
             length = starts[held + 1] - starts[held]
             _draw_path(parents, item_ids, held, length, board)
-        prefix, bitmap = board.prefixes[length], board.bitmaps[board.rows[np.uint32(item_ids[node])]]
+        prefix, bitmap = (
+            board.prefixes[length],
+            board.bitmaps[board.rows[np.uint32(item_ids[node])]],
+        )
         count = 0
         for word in range(len(prefix)):
             count += popcount(prefix[word] & bitmap[word])

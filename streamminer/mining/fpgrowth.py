@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamminer.kernels import UInt32s, Words, kernel, subroutine
+from streamminer.kernels import UInt32s, Words, kernel, signed, subroutine
 from streamminer.mining.instructions import fetch_add, highest_bit
 from streamminer.mining.ranking import Ranked
 from streamminer.mining.search import MAX_DEPTH, NEXT_RANK, TOTAL, Found, Job
@@ -74,7 +74,7 @@ def _pass_through(
 
     Headers are added one after the other, so only the newest child can be the one.
     """
-    child = np.int64(nodes[parent, _NEWEST_CHILD])
+    child = signed(nodes[parent, _NEWEST_CHILD])
     if nodes[child, _HEADER] != header:
         child = nodes[parent, _NEWEST_CHILD] = size
         _start_node(nodes, child, parent, header)
@@ -82,7 +82,7 @@ def _pass_through(
             headers[header, _FIRST_NODE] = child
         headers[header, _END_NODE] = child + 1
     nodes[child, _COUNT] += count
-    return int(child)
+    return child
 
 
 @subroutine
@@ -94,7 +94,7 @@ def _start_node(nodes: UInt32s, node: int, parent: int, header: int) -> None:
 @kernel
 def _plant(ranked: Ranked, node_at: UInt32s, nodes: UInt32s, headers: UInt32s) -> int:
     """Build the whole tree, a rank at a time, and say how many nodes it has."""
-    nothing = np.int64(0)
+    nothing = signed(0)
     _start_node(nodes, nothing, nothing, nothing)
     size = nothing + 1
     for rank in range(1, len(headers)):
@@ -102,10 +102,10 @@ def _plant(ranked: Ranked, node_at: UInt32s, nodes: UInt32s, headers: UInt32s) -
         headers[rank, _RANK], headers[rank, _SUPPORT] = rank, end - start
         for entry in range(np.uint64(start), np.uint64(end)):
             place = ranked.places[entry]
-            parent = np.int64(node_at[place + 1])
+            parent = signed(node_at[place + 1])
             child = node_at[place] = _pass_through(nodes, headers, size, parent, rank, nothing + 1)
             size += child == size
-    return int(size)
+    return size
 
 
 @kernel
@@ -130,7 +130,7 @@ def _grow_branch(size: int, job: Job, forest: _Forest, found: Found) -> int:
     while size <= job.budget:
         frame = forest.frames[depth]
         header = forest.headers[frame[_NEXT_HEADER]]
-        node, owner = size, np.int64(frame[_OWNER])
+        node, owner = size, signed(frame[_OWNER])
         found.steps_back[node] = node - owner
         found.ranks[node], found.counts[node] = header[_RANK], header[_SUPPORT]
         size += 1
@@ -167,16 +167,16 @@ def _project(depth: int, job: Job, forest: _Forest) -> None:
     frame, projection = forest.frames[depth], forest.frames[depth + 1]
     visited = _weigh_paths(frame, forest)
     _choose_headers(frame, projection, job.max_length - depth - 1, job, headers)
-    root = np.int64(frame[_TOP])
-    _start_node(nodes, root, root, np.int64(0))
+    root = signed(frame[_TOP])
+    _start_node(nodes, root, root, signed(0))
     nodes[frame[_ROOT], _IMAGE], nodes[frame[_ROOT], _WEIGHT] = root, 0
     size = root + 1
     for at in range(visited - 1, -1, -1):
         node = forest.visited[at]
-        image = np.int64(nodes[nodes[node, _PARENT], _IMAGE])
-        header = np.int64(headers[nodes[node, _HEADER], _PROJECTED])
+        image = signed(nodes[nodes[node, _PARENT], _IMAGE])
+        header = signed(headers[nodes[node, _HEADER], _PROJECTED])
         if header:
-            weight = np.int64(nodes[node, _WEIGHT])
+            weight = signed(nodes[node, _WEIGHT])
             image = _pass_through(nodes, headers, size, image, header, weight)
             size += image == size
         nodes[node, _IMAGE], nodes[node, _WEIGHT] = image, 0
@@ -217,7 +217,7 @@ def _choose_headers(
     baskets = headers[frame[_NEXT_HEADER], _SUPPORT]
     # A copy cannot stop at max_length, so nothing is perfect until the limit is out of reach.
     may_copy = frame[_NEXT_HEADER] - frame[_FIRST_HEADER] <= room
-    new = projection[_FIRST_HEADER] = projection[_NEXT_HEADER] = np.int64(frame[_END_HEADER])
+    new = projection[_FIRST_HEADER] = projection[_NEXT_HEADER] = signed(frame[_END_HEADER])
     for old in range(frame[_FIRST_HEADER], frame[_NEXT_HEADER]):
         support = headers[old, _PROJECTED] if headers[old, _END_NODE] else baskets
         headers[old, _PROJECTED] = 0

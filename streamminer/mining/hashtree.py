@@ -12,7 +12,7 @@ import numpy as np
 
 from streamminer.baskets import Baskets, Item
 from streamminer.itemsets import ROOT, Nodes
-from streamminer.kernels import Int32s, Int64s, UInt32s, Words, kernel, subroutine
+from streamminer.kernels import Int32s, Int64s, UInt32s, Words, kernel, signed, subroutine
 from streamminer.mining.search import MAX_DEPTH
 
 _ONE = np.uint64(1)
@@ -55,7 +55,9 @@ class HashTree:
 
     def nodes(self, counts: Int32s, items: Sequence[Item]) -> Nodes:
         """Give the itemsets as they are now, with these counts."""
-        return Nodes(self.table.parents[: self.size], self.table.item_ids[: self.size], counts, items)
+        return Nodes(
+            self.table.parents[: self.size], self.table.item_ids[: self.size], counts, items
+        )
 
     def find(self, other: Nodes) -> Int32s:
         """Give the node here of each of another tree's, or -1."""
@@ -86,7 +88,9 @@ class HashTree:
 
         Gives -1 after ``bar.max_steps`` confident rules, whatever their lift.
         """
-        return _split(self.table, counts, itemsets, bar, np.empty((MAX_DEPTH + 1, 4), np.int64), rules)
+        return _split(
+            self.table, counts, itemsets, bar, np.empty((MAX_DEPTH + 1, 4), np.int64), rules
+        )
 
     def _index(self, parents: Int32s, item_ids: Int32s, capacity: int) -> None:
         self.table = Table(
@@ -128,19 +132,19 @@ def _slot(table: Table, parent: int, item_id: int) -> int:
         slot &= last
         node = table.slots[slot]
         if node == ROOT or (table.parents[node] == parent and table.item_ids[node] == item_id):
-            return slot  # type: ignore[return-value]
+            return signed(slot)
         slot += _ONE
 
 
 @subroutine
 def _child(table: Table, parent: int, item_id: int) -> int:
     """Find a child, or else give the root."""
-    return int(np.int64(table.slots[_slot(table, np.int64(parent), np.int64(item_id))]))
+    return signed(table.slots[_slot(table, parent, item_id)])
 
 
 @subroutine
 def _enter(table: Table, node: int) -> None:
-    parent, item_id = np.int64(table.parents[node]), np.int64(table.item_ids[node])
+    parent, item_id = signed(table.parents[node]), signed(table.item_ids[node])
     table.slots[_slot(table, parent, item_id)] = node
     table.branches[parent] |= _ONE << np.uint64(item_id & 63)
 
@@ -171,7 +175,7 @@ def _link(table: Table, first: int, size: int) -> None:
     for node in range(first, size):
         parent, at = np.uint32(table.parents[node]), np.uint64(starts[node])
         for link in range(np.uint64(starts[parent]), np.uint64(starts[parent + 1])):
-            links[at] = _child(table, links[link], table.item_ids[node])
+            links[at] = _child(table, signed(links[link]), signed(table.item_ids[node]))
             at += _ONE
         links[at] = parent
 
@@ -188,13 +192,13 @@ def _locate(
 ) -> None:
     """Follow another tree's paths, reordered. Unless ``size`` is 0, create what is missing."""
     for other in range(1, len(parents)):
-        node, item_id, behind = np.int64(nodes[parents[other]]), item_ids[other], 0
+        node, item_id, behind = signed(nodes[parents[other]]), item_ids[other], 0
         while node > ROOT and _precedes(order, item_id, table.item_ids[node]):
             moved[behind], node = table.item_ids[node], table.parents[node]
             behind += 1
         moved[behind] = item_id
         while node >= 0 and behind >= 0:
-            child = _child(table, node, moved[behind])
+            child = _child(table, node, signed(moved[behind]))
             if child == ROOT and size:
                 child, table.parents[size], table.item_ids[size] = size, node, moved[behind]
                 _enter(table, child)
@@ -216,32 +220,46 @@ def _count(
 ) -> None:
     """Walk down from each basket. A row of ``matched`` is a cursor, an end and sibling nodes."""
     for basket in range(len(offsets) - 1):
-        singles, end = matched[0], 2
-        for item_id in item_ids[offsets[basket] : offsets[basket + 1]]:
-            if node := _child(table, np.int32(ROOT), item_id):
-                at = end
-                while at > 2 and _precedes(order, item_id, table.item_ids[singles[at - 1]]):
-                    singles[at] = singles[at - 1]
-                    at -= 1
-                singles[at] = node
-                end += 1
-        depth, singles[0], singles[1] = 0, 2, end
+        _match_items(table, order, item_ids[offsets[basket] : offsets[basket + 1]], matched[0])
+        depth = 0
         while depth >= 0:
-            siblings, children = matched[depth], matched[depth + 1]
-            at = siblings[0]
-            if at == siblings[1]:
+            siblings = matched[depth]
+            if siblings[0] == siblings[1]:
                 depth -= 1
                 continue
-            siblings[0], parent = at + 1, np.uint32(siblings[at])
-            counts[parent] += step
-            if branches := table.branches[parent]:
-                end = 2
-                for later in range(np.uint32(at + 1), np.uint32(siblings[1])):
-                    item_id = table.item_ids[np.uint32(siblings[later])]
-                    if branches >> np.uint64(item_id & 63) & _ONE:
-                        children[end] = child = _child(table, parent, item_id)
-                        end += child != ROOT
-                depth, children[0], children[1] = depth + 1, 2, end
+            node = np.uint32(siblings[siblings[0]])
+            siblings[0] += 1
+            counts[node] += step
+            if table.branches[node] != 0:
+                depth += 1
+                _match_children(table, signed(node), siblings, matched[depth])
+
+
+@subroutine
+def _match_items(table: Table, order: Int64s, basket: Int32s, singles: Int32s) -> None:
+    """List the nodes of a basket's items, in the order of a path."""
+    end = 2
+    for item_id in basket:
+        node, at = _child(table, signed(ROOT), signed(item_id)), end
+        if node != ROOT:
+            while at > 2 and _precedes(order, item_id, table.item_ids[singles[at - 1]]):
+                singles[at] = singles[at - 1]
+                at -= 1
+            singles[at] = node
+            end += 1
+    singles[0], singles[1] = 2, end
+
+
+@subroutine
+def _match_children(table: Table, node: int, siblings: Int32s, children: Int32s) -> None:
+    """List a node's children in a basket. Each has the item of a later sibling in it."""
+    branches, end = table.branches[node], 2
+    for sibling in siblings[siblings[0] : siblings[1]]:
+        item_id = signed(table.item_ids[np.uint32(sibling)])
+        if branches >> np.uint64(item_id & 63) & _ONE:
+            child = children[end] = _child(table, node, item_id)
+            end += child != ROOT
+    children[0], children[1] = 2, end
 
 
 _ANTECEDENT, _CONSEQUENT, _NEXT, _ITEM = 0, 1, 2, 3
@@ -258,7 +276,7 @@ def _split(
         count, length = counts[itemset], starts[itemset + 1] - starts[itemset]
         most = count * bar.confidence_below
         depth, spelled = 0, False
-        antecedent, consequent, place = itemset, np.int64(ROOT), 0
+        antecedent, consequent, place = itemset, signed(ROOT), 0
         while True:
             if place == length or depth + 1 == length or depth == bar.max_consequent:
                 if depth == 0:

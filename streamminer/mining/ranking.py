@@ -50,7 +50,9 @@ def rank(baskets: Baskets, min_count: int) -> tuple[Ranked, Int32s]:
 
     starts = offsets_of(shares.sum(axis=0))
     ranked = Ranked(
-        np.empty(starts[-1] + len(baskets) + LANES, np.uint16 if len(by_rank) < 2**16 else np.uint32),
+        np.empty(
+            starts[-1] + len(baskets) + LANES, np.uint16 if len(by_rank) < 2**16 else np.uint32
+        ),
         np.empty(starts[-1] + 16 * (threads + 1), np.uint32),
         starts,
         np.append(-1, by_rank).astype(np.int32),

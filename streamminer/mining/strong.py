@@ -6,7 +6,7 @@ import numpy as np
 
 from streamminer.errors import BudgetError
 from streamminer.itemsets import Itemsets
-from streamminer.kernels import Int32s, Int64s, in_parallel, threads_for
+from streamminer.kernels import Int32s, Int64s, Mask, in_parallel, threads_for
 from streamminer.mining.hashtree import Bar, HashTree
 from streamminer.rules import Rules
 from streamminer.settings import MiningSettings
@@ -24,7 +24,7 @@ def strong_rules(tree: HashTree, itemsets: Itemsets, settings: MiningSettings) -
     bar = Bar(
         confidence.numerator,
         confidence.denominator,
-        float(min(settings.min_lift or 0, _LARGEST_COUNT)) * (1 - _ROUNDING),
+        float(settings.min_lift or 0) * (1 - _ROUNDING),
         settings.max_consequent or _LARGEST_COUNT,
         budget * (_STEPS_PER_RULE if settings.min_lift else 1),
     )
@@ -62,7 +62,7 @@ def _round_up(threshold: Fraction) -> Fraction:
 
 def _reaching_lift(rules: Rules, threshold: Fraction) -> Rules:
     """Decide with whole numbers the rules that floating point leaves in doubt."""
-    reaches = rules.lift > float(min(threshold, _LARGEST_COUNT)) * (1 + _ROUNDING)
+    reaches: Mask = rules.lift > float(threshold) * (1 + _ROUNDING)
     doubtful = rules[~reaches]
     observed = (doubtful.counts * doubtful.n_baskets).astype(object)
     expected = (doubtful.antecedent_counts * doubtful.consequent_counts).astype(object)

@@ -61,7 +61,7 @@ class Support:
                 result = _unless_over_budget(lambda: mine(min_count, self._settings))
                 if result and len(result.rules) in _AUTO_STAYS:
                     return result
-            for self.auto_share in _auto_shares():  # noqa: B020
+            for self.auto_share in _auto_shares():
                 min_count = max(_AUTO_LOWEST_COUNT, self.auto_share.count_of(n_baskets))
                 result = mine(min_count, self._settings)
                 if len(result.rules) >= _AUTO_RULES or min_count == _AUTO_LOWEST_COUNT:
@@ -88,7 +88,11 @@ def mine_or_refuse(mine: Callable[[int], Mined], min_count: int, n_baskets: int)
     except BudgetError as error:
         fit = _lowest_fit(mine, min_count + 1, 2 * min_count, slack=0.05)[0]
         support = Context(prec=2, rounding=ROUND_UP).divide(fit, n_baskets)
-        advice = f"min_support {support:f} or min_count {fit} fits" if fit <= n_baskets else "no support fits"
+        advice = (
+            f"min_support {support:f} or min_count {fit} fits"
+            if fit <= n_baskets
+            else "no support fits"
+        )
         raise BudgetError(
             f"a minimum count of {min_count:,} in {n_baskets:,} baskets gives {error}: "
             f"{advice}; max_length also limits the result",
@@ -99,7 +103,9 @@ def mine_or_refuse(mine: Callable[[int], Mined], min_count: int, n_baskets: int)
 def _auto_shares() -> Iterator[Share]:
     """20%, 10%, 5%, 2%, 1%, 0.5% and so on."""
     for power in count(1):
-        yield from (Share(digit / 10**power) for digit in (Fraction(2), Fraction(1), Fraction(1, 2)))
+        yield from (
+            Share(digit / 10**power) for digit in (Fraction(2), Fraction(1), Fraction(1, 2))
+        )
 
 
 def _unless_over_budget(mine: Callable[[], Mined]) -> Mined | None:

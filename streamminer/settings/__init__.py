@@ -1,6 +1,7 @@
 """One typed model of settings, for Python keywords, flags, variables and ``streamminer.toml``."""
 
 from streamminer.settings.feed import FeedSettings
+from streamminer.settings.files import FileSettings
 from streamminer.settings.loading import load, parse
 from streamminer.settings.model import (
     HttpSettings,
@@ -14,6 +15,7 @@ from streamminer.settings.model import (
 
 __all__ = [
     "FeedSettings",
+    "FileSettings",
     "HttpSettings",
     "ItemSettings",
     "MiningSettings",

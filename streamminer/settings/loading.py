@@ -36,7 +36,10 @@ def parse(group: type[Group], values: Mapping[str, Any], where: str = "") -> Gro
 
 
 def load(
-    flags: Mapping[str, Any], variables: Mapping[str, str], file: Path | None
+    flags: Mapping[str, Any],
+    variables: Mapping[str, str],
+    file: Path | None,
+    defaults: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Check and merge what the user set: flags win over variables, variables over the file."""
     from_variables = {
@@ -47,6 +50,7 @@ def load(
     file = file or (DEFAULT_FILE if DEFAULT_FILE.is_file() else None)
     merged: dict[str, Any] = {}
     for values, where in [
+        (defaults, ""),
         (_read_toml(file) if file else {}, f"{file}: "),
         (from_variables, f"{PREFIX}* variables: "),
         (flags, ""),

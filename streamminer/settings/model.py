@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from streamminer.errors import InputError
-from streamminer.settings.feed import FeedSettings
+from streamminer.settings.files import FileSettings
 from streamminer.settings.values import Positive, Ratio, Share, Start, WindowSize, about
 from streamminer.times import Duration
 
@@ -132,7 +132,7 @@ class HttpSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(
-    HttpSettings, ServerSettings, PublishSettings, FeedSettings, ItemSettings, WindowSettings
+    HttpSettings, ServerSettings, PublishSettings, FileSettings, ItemSettings, WindowSettings
 ):
     """Every setting."""
 

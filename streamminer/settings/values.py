@@ -33,7 +33,7 @@ class Ratio(Fraction):
     @classmethod
     def parse(cls, value: object) -> Self:
         text = str(Fraction(value) if isinstance(value, Fraction) else value).strip()
-        if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?\s*%?|\d+/0*[1-9]\d*", text):
+        if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*%?|\d+/0*[1-9]\d*", text):
             raise ValueError("expected a number of 0 or more, such as 0.25 or 25%")
         return cls(Fraction(text.rstrip("% ")) / (100 if text.endswith("%") else 1))
 

@@ -82,7 +82,9 @@ def _link(links: _Links, first: int, end: int) -> None:
         steps_back = 0
         if before >= 0:
             steps_back = row - before
-            reach_us = max(reach_us, links.ts_us[before] + links.reach_us[before] - links.ts_us[row])
+            reach_us = max(
+                reach_us, links.ts_us[before] + links.reach_us[before] - links.ts_us[row]
+            )
         if links.steps_back[row] != steps_back or links.reach_us[row] != reach_us:
             links.steps_back[row], links.reach_us[row] = steps_back, reach_us
 

@@ -43,7 +43,7 @@ class Clock:
 
     def __init__(self, window_us: int, now_us: int = NO_EDGE) -> None:
         self.now_us = now_us
-        self._too_old_us = window_us + LEAP_US
+        self._window_us = window_us
         self._held: list[_Held] = []
         self._witnesses = np.empty((3, 0), np.int64)
 
@@ -55,7 +55,7 @@ class Clock:
         """Take messages in, of which those marked as ``baskets`` can move the clock."""
         self._keep(messages, np.where(baskets, messages["ts_us"], NO_EDGE))
         seen = np.hstack([self._witnesses, _testimony(messages, baskets)])
-        self._witnesses = seen[:, np.lexsort((seen[_STORED], seen[_SENT]))[-_WITNESSES:]]
+        self._witnesses = seen[:, _by_sending(seen)[-_WITNESSES:]]
 
     def advance(self, limit_us: int, *, ended: bool = False) -> Passed:
         """Move to the newest basket up to a limit, as far as the jumps on the way are confirmed."""
@@ -63,13 +63,13 @@ class Clock:
         start_us = self.now_us if self.now_us != NO_EDGE else self._first_time(due, ended)
         if start_us == NO_EDGE:
             return Passed(self._take(NO_EDGE, NO_EDGE) if ended else [], [], [])
-        behind = self._take(NO_EDGE + 1, start_us - self._too_old_us)
+        behind = self._take(NO_EDGE + 1, start_us - self._window_us - LEAP_US)
 
         times = np.append(start_us, np.sort(due[_TS][due[_TS] > start_us]))
         self.now_us, ahead = int(times[-1]), []
         for gap in np.flatnonzero(np.diff(times) > DAY_US).tolist():
             before_us, after_us = times[gap : gap + 2].tolist()
-            verdict = self._judge(due, after_us, leap=after_us - before_us > LEAP_US, ended=ended)
+            verdict = self._judge(due, after_us, after_us - before_us, ended)
             if not verdict:
                 self.now_us = before_us
                 ahead = self._take(after_us, -NO_EDGE) if verdict is False else []
@@ -86,7 +86,7 @@ class Clock:
         """Give the earliest time of the era that most of the first baskets are in."""
         if not due.size:
             return NO_EDGE
-        first = due[:, np.lexsort((due[_STORED], due[_SENT]))[:_WITNESSES]]
+        first = due[:, _by_sending(due)[:_WITNESSES]]
         median_us = np.sort(first[_TS])[first.shape[1] // 2]
         times = np.sort(due[_TS][due[_TS] <= median_us])
         start_us = int(times[1 + np.flatnonzero(np.diff(times) > LEAP_US).max(initial=-1)])
@@ -94,23 +94,31 @@ class Clock:
         confirmed = ended or agreeing >= _FEWEST_FOR_JUMP or _on_kafka_time(first).any()
         return start_us if confirmed else NO_EDGE
 
-    def _judge(self, due: Int64s, after_us: int, *, leap: bool, ended: bool) -> bool | None:
-        """Say whether the clock may jump to a time: yes, never, or not yet."""
+    def _judge(self, due: Int64s, after_us: int, gap_us: int, ended: bool) -> bool | None:
+        """Say whether the clock may jump a gap to a time: yes, never, or not yet."""
+        leap = gap_us > LEAP_US
         suspects = due[:, (due[_TS] >= after_us) & (due[_TS] <= after_us + DAY_US)]
-        if _on_kafka_time(suspects).any() or (ended and not leap):
+        if _on_kafka_time(suspects).any() or (ended and gap_us < min(self._window_us, LEAP_US)):
             return True
-        witnesses = self._witnesses
-        if not ended:
-            _, sent_ms, stored_ns = suspects[:, np.lexsort((suspects[_STORED], suspects[_SENT]))[0]]
-            same_time = (witnesses[_SENT] == sent_ms) & (witnesses[_STORED] >= stored_ns)
-            witnesses = witnesses[:, (witnesses[_SENT] > sent_ms) | same_time]
-            if witnesses.shape[1] < (_FEWEST_FOR_LEAP if leap else _FEWEST_FOR_JUMP):
-                return None
+        # A file's last line has no followers, so a leap there answers to the lines before it.
+        witnesses = self._witnesses if ended and leap else self._followers(suspects)
         agree = witnesses[_TS] >= after_us
+        if ended:
+            return bool(agree.mean() >= 0.5)
+        if len(agree) < (_FEWEST_FOR_LEAP if leap else _FEWEST_FOR_JUMP):
+            return None
         if agree.mean() >= 0.5:
             # One till's backlog can make a majority, until the others are heard from again.
-            return True if agree[-1] or ended else None
+            return True if agree[-1] else None
         return False if leap else None
+
+    def _followers(self, suspects: Int64s) -> Int64s:
+        """Give the witnesses that were sent with the first suspect or after it."""
+        _, sent_ms, stored_ns = suspects[:, _by_sending(suspects)[0]]
+        seen = self._witnesses
+        return seen[
+            :, (seen[_SENT] > sent_ms) | (seen[_SENT] == sent_ms) & (seen[_STORED] >= stored_ns)
+        ]
 
     def _baskets_until(self, limit_us: int) -> Int64s:
         due = [
@@ -124,7 +132,9 @@ class Clock:
         """Stop holding the messages that are due from one time to another."""
         taken, held, self._held = [], self._held, []
         for each in held:
-            chosen = each.earliest_us <= until_us and (each.due_us >= from_us) & (each.due_us <= until_us)
+            chosen = each.earliest_us <= until_us and (each.due_us >= from_us) & (
+                each.due_us <= until_us
+            )
             if chosen is False or not chosen.any():
                 self._held.append(each)
             else:
@@ -148,5 +158,9 @@ def _testimony(messages: Messages, chosen: Mask) -> Int64s:
     return np.array([messages[name][chosen] for name in ("ts_us", "sent_ms", "stored_ns")])
 
 
+def _by_sending(baskets: Int64s) -> Int64s:
+    return np.lexsort((baskets[_STORED], baskets[_SENT]))
+
+
 def _on_kafka_time(baskets: Int64s) -> Mask:
-    return np.less_equal(abs(baskets[_TS] - 1_000 * baskets[_SENT]), DAY_US)
+    return np.asarray(abs(baskets[_TS] - 1_000 * baskets[_SENT]) <= DAY_US)

@@ -30,7 +30,9 @@ class SlidingCounts:
     tree: HashTree
     """The tree that the nodes of the last result belong to."""
 
-    def __init__(self, window: Callable[[], Baskets], settings: WindowSettings, n_baskets: int) -> None:
+    def __init__(
+        self, window: Callable[[], Baskets], settings: WindowSettings, n_baskets: int
+    ) -> None:
         self.n_baskets = n_baskets
         self.reruns = 0
         self._window = window

@@ -1,17 +1,15 @@
 """A feed's window: the clock lets messages through, the ledger settles them, the edge follows."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
-from streamminer.baskets import Baskets, Item
 from streamminer.kernels import Int64s, Mask
 from streamminer.messages import LINE, Messages, Rejection
 from streamminer.settings.values import WindowSize
 from streamminer.sources import limits
+from streamminer.sources.counted import counting
 from streamminer.sources.items import ItemRules
 from streamminer.times import HOUR_US
 from streamminer.window.clock import LEAP_US, Clock, progress_us
@@ -26,7 +24,7 @@ _SPARE_ROWS = 10_000
 _STRETCH = 256
 
 _EXPLANATIONS = {
-    "clock_ahead": "its time is over 300 days ahead of the rest of the feed",
+    "clock_ahead": "its time is far ahead of the baskets that were sent after it",
     "clock_behind": "its time is over 300 days before the window",
     "too_many_items": f"the window already holds {limits.MAX_DISTINCT_ITEMS:,} distinct items",
     "too_many_segments": f"the pipeline already has {limits.MAX_SEGMENTS:,} segments",
@@ -44,7 +42,7 @@ class FeedWindow:
         self.clock = Clock(size.length, edge + size.length if edge != NO_EDGE else NO_EDGE)
         self.segments: dict[str, int] = {}
         """The number that each segment has in the rows, from 1."""
-        self._counted = _counting(items)
+        self._counted = counting(items)
         self._progress_us: dict[int, int] = {}
         self._needed_until: dict[tuple[int, int], int] = {}
         self._rejections: list[Rejection] = []
@@ -78,7 +76,9 @@ class FeedWindow:
             return
         self.clock.hold(messages, baskets)
         if baskets.any():
-            self._progress_us[int(messages["partition"][0])] = progress_us(messages["ts_us"][baskets])
+            self._progress_us[int(messages["partition"][0])] = progress_us(
+                messages["ts_us"][baskets]
+            )
 
     def advance(self, limit_us: int, unread: list[int], *, ended: bool = False) -> list[Rejection]:
         """Move the edge as far as a limit and the ``unread`` partitions allow. Give the refused."""
@@ -106,7 +106,9 @@ class FeedWindow:
     def needed_from(self, cursors: dict[int, int]) -> dict[int, int]:
         """Give, for each partition, the first offset that rebuilding this window would need."""
         needed = dict(cursors)
-        waiting = [(int(each["partition"][0]), int(each["offset"][0])) for each in self.clock.waiting]
+        waiting = [
+            (int(each["partition"][0]), int(each["offset"][0])) for each in self.clock.waiting
+        ]
         for partition, offset in [*self._needed_until, *waiting]:
             needed[partition] = min(needed[partition], offset)
         return needed
@@ -134,7 +136,7 @@ class FeedWindow:
 
     def _are_baskets(self, messages: Messages) -> Mask:
         bought = (messages["kind"] != LINE) | (messages["quantity"] > 0)
-        return np.logical_and(bought, self._counted(messages.baskets).sizes > 0)
+        return np.asarray(bought & (self._counted(messages.baskets).sizes > 0))
 
     def _enter(self, messages: Messages) -> None:
         messages = self._within_item_limit(self._within_segment_limit(messages))
@@ -148,7 +150,9 @@ class FeedWindow:
             messages["segment"][:] = messages.segment_ids(self.segments)
         self._ledger.add(messages, self._counted(messages.baskets), needed_until)
         key = int(messages["partition"][0]), int(messages["offset"][0]) // _STRETCH * _STRETCH
-        self._needed_until[key] = int(needed_until.max(initial=self._needed_until.get(key, NO_EDGE)))
+        self._needed_until[key] = int(
+            needed_until.max(initial=self._needed_until.get(key, NO_EDGE))
+        )
 
     def _within_segment_limit(self, messages: Messages) -> Messages:
         for name in messages.segments:
@@ -175,11 +179,3 @@ class FeedWindow:
         self.outcomes[f"rejected:{reason}"] += len(messages)
         places = zip(messages["partition"].tolist(), messages["offset"].tolist(), strict=True)
         self._rejections += [Rejection(*place, reason, _EXPLANATIONS[reason]) for place in places]
-
-
-def _counting(rules: ItemRules) -> Callable[[Baskets], Baskets]:
-    """Apply the item rules to each basket, keeping those that they empty."""
-    if not rules.changes_items:
-        return lambda baskets: baskets
-    counted_as: Callable[[Item], Item | None] = lru_cache(maxsize=200_000)(rules.counted_as)
-    return lambda raw: Baskets.from_ids(raw.offsets, raw.item_ids, list(map(counted_as, raw.items)))

@@ -67,12 +67,16 @@ class Ledger:
         """Add a row for each receipt that has lines standing, in place of its earlier one."""
         table = self.rows
         lines = lines[np.argsort(settlement.receipts[lines], kind="stable")]
-        _, starts, sizes = np.unique(settlement.receipts[lines], return_index=True, return_counts=True)
+        _, starts, sizes = np.unique(
+            settlement.receipts[lines], return_index=True, return_counts=True
+        )
         if not len(starts):
             return
         items = table.baskets(rows[lines])  # One each, but two may count as the same.
         same_ids = np.arange(len(items.items), dtype=np.int32)
-        baskets = Baskets(offsets_of(sizes), items.item_ids, items.items).relabel(same_ids, items.items)
+        baskets = Baskets(offsets_of(sizes), items.item_ids, items.items).relabel(
+            same_ids, items.items
+        )
         columns = {
             "ts_us": settlement.first_us[lines[starts]],
             "stored_ns": np.maximum.reduceat(table["stored_ns"][rows[lines]], starts),
@@ -100,7 +104,7 @@ class Ledger:
 
 def _first_item_hashes(baskets: Baskets) -> Int64s:
     hashes = np.fromiter(map(hash, baskets.items), np.int64, len(baskets.items))
-    return np.append(hashes[baskets.item_ids], 0)[baskets.offsets[:-1]] * (baskets.sizes > 0)
+    return np.where(baskets.sizes, np.append(hashes[baskets.item_ids], 0)[baskets.offsets[:-1]], 0)
 
 
 def _repeats(rows: Int64s, settlement: Settlement, first: int) -> Int64s:

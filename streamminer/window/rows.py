@@ -47,6 +47,7 @@ class Rows:
         self._lowest, self._highest = Column(np.int64), Column(np.int64)
         self._entered: list[Int64s] = []
         self._left: list[Int64s] = []
+        self._changed = 0
 
     def __len__(self) -> int:
         return len(self._baskets)
@@ -83,14 +84,14 @@ class Rows:
         np.minimum.at(self._lowest.values, rows // _BLOCK, self.positions[rows])
         self["inside"][rows] = True
         self.size += len(rows)
-        self._entered.append(rows)
+        self._note(self._entered, rows)
 
     def invalidate(self, rows: Int64s) -> None:
         """Take rows out of the window, if they are in it."""
         rows = rows[self["inside"][rows]]
         self["inside"][rows] = False
         self.size -= len(rows)
-        self._left.append(rows)
+        self._note(self._left, rows)
 
     def raise_edge(self, edge: int) -> None:
         """Expire the rows at or below a position. The edge never moves back."""
@@ -119,11 +120,16 @@ class Rows:
             blocks *= 2
         self.raise_edge(bound if bound <= limit else self._nth_lowest(bound, excess))
 
+    @property
+    def changed(self) -> int:
+        """How many rows ``changes`` would give."""
+        return self._changed
+
     def changes(self) -> Change:
         """Take what has entered and left since the last call."""
         none = np.empty(0, np.int64)
         change = Change(np.concatenate([none, *self._entered]), np.concatenate([none, *self._left]))
-        self._entered, self._left = [], []
+        self._entered, self._left, self._changed = [], [], 0
         return change
 
     def baskets(self, rows: Int64s) -> Baskets:
@@ -142,7 +148,7 @@ class Rows:
         """Give the row with the lowest position in a window that is not empty."""
         lowest = self._lowest.values
         while True:
-            block = lowest.argmin(keepdims=True)
+            block = np.array([lowest.argmin()])
             rows, positions = self._scan(block)
             if lowest[block] == positions.min():
                 return int(rows[positions.argmin()])
@@ -169,6 +175,11 @@ class Rows:
         """Now and then, free the ids of items that no row holds any more."""
         if self.vocabulary.wants_sweep:
             self.vocabulary.sweep(count_items(self._all_baskets()) > 0)
+
+    def _note(self, changes: list[Int64s], rows: Int64s) -> None:
+        if len(rows):
+            changes.append(rows)
+            self._changed += len(rows)
 
     def _all_baskets(self) -> Baskets:
         return self._baskets.baskets(self.vocabulary.items)

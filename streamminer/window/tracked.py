@@ -41,7 +41,9 @@ _ITEMSETS_PER_BASKET = 600
 class Tracked:
     """The itemsets that were frequent, or nearly, at a rerun or among the arrivals since."""
 
-    def __init__(self, nodes: Nodes, mined_at: int, min_count: int, settings: MiningSettings) -> None:
+    def __init__(
+        self, nodes: Nodes, mined_at: int, min_count: int, settings: MiningSettings
+    ) -> None:
         self.tree = HashTree(nodes)
         self._counts = nodes.counts.copy()
         self._items = nodes.items

@@ -1,0 +1,6 @@
+"""``python -m streamminer``."""
+
+from streamminer.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="streamminer")

@@ -1,0 +1,33 @@
+"""The ``streamminer`` command. Each command imports what it needs only when it runs."""
+
+import click
+
+from streamminer.cli import demo, files, inspection, roles
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="streamminer")
+def main() -> None:
+    """Exact association rules from receipts: in a file, or live from Kafka.
+
+    \b
+    Start with one of:
+      streamminer demo
+      streamminer mine sales.csv
+    """
+
+
+for command in (
+    demo.demo,
+    files.mine,
+    files.replay,
+    files.feed,
+    roles.run,
+    roles.ingest,
+    roles.miner,
+    roles.api,
+    inspection.rules,
+    inspection.recommend,
+    inspection.status,
+):
+    main.add_command(command)

@@ -1,0 +1,103 @@
+"""The commands that take a file."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from streamminer.cli.options import command, output_options
+from streamminer.settings import (
+    FileSettings,
+    ItemSettings,
+    MiningSettings,
+    PublishSettings,
+    Settings,
+    WindowSettings,
+)
+
+log = logging.getLogger(__name__)
+
+_ABOVE_ZERO = click.FloatRange(0, min_open=True)
+
+
+@command(MiningSettings, ItemSettings, FileSettings)
+@click.argument("file")
+@click.option("--itemsets", is_flag=True, help="Give the frequent itemsets instead of rules.")
+@click.option("--explain", is_flag=True, help="Show what Apriori did at each level.")
+@output_options
+def mine(
+    settings: Settings,
+    file: str,
+    itemsets: bool,
+    explain: bool,
+    form: str | None,
+    output: Path | None,
+) -> None:
+    """Find the strong rules of a file, or of standard input for -.
+
+    \b
+    Example:
+      streamminer mine sales.csv --min-support 1% -o rules.xlsx
+    """
+    from streamminer.cli import views
+    from streamminer.cli.output import Output
+    from streamminer.library.reading import read_path
+    from streamminer.mining import batch, frequent
+    from streamminer.sources.items import ItemRules
+
+    out, items = Output(form, output), ItemRules(settings)
+    baskets = items.apply(read_path(file, settings))
+    if itemsets:
+        found, min_count = batch.mine_itemsets(baskets, settings)
+        views.note_thresholds(len(baskets), min_count, settings)
+        views.show_itemsets(found, out, items)
+    else:
+        result = batch.mine_baskets(baskets, settings)
+        views.note_thresholds(len(baskets), min_count := result.min_count, settings)
+        views.show_rules(result.rules, out, items)
+    if explain:
+        views.show_levels(frequent.explain(baskets, min_count, settings), out)
+
+
+@command(WindowSettings, PublishSettings, ItemSettings, FileSettings, defaults={"refresh": "1h"})
+@click.argument("file")
+@output_options
+def replay(settings: Settings, file: str, form: str | None, output: Path | None) -> None:
+    """Run a file through the streaming pipeline, with no servers, in event time.
+
+    As jsonl, it gives every record that the service would publish. Otherwise it gives the rules
+    of the last window.
+
+    \b
+    Example:
+      streamminer replay sales.csv --window 7d --format jsonl
+    """
+    from streamminer.cli.output import Output
+    from streamminer.cli.replaying import replay_file
+
+    replay_file(file, settings, Output(form, output))
+
+
+@command("name", "kafka", "input_topic", "client", ItemSettings, FileSettings)
+@click.argument("file", required=False)
+@click.option("--demo", is_flag=True, help="Send the demo's year of receipts instead of a file.")
+@click.option("--rate", type=_ABOVE_ZERO, help="Send this many baskets a second.")
+@click.option(
+    "--speed", type=_ABOVE_ZERO, help="Send this many times faster than the file's times."
+)
+def feed(
+    settings: Settings, file: str | None, demo: bool, rate: float | None, speed: float | None
+) -> None:
+    """Send a file's baskets to the input topic, in time order.
+
+    \b
+    Example:
+      streamminer feed sales.csv --rate 500
+    """
+    from streamminer.cli.feeding import demo_script, file_script, send
+
+    if demo == bool(file):
+        raise click.UsageError("name a FILE, or pass --demo")
+    if rate and speed:
+        raise click.UsageError("pass --rate or --speed, not both")
+    send(file_script(file, settings)[0] if file else demo_script(), settings, rate, speed)

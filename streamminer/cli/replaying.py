@@ -1,0 +1,89 @@
+"""Replaying records on the in-process adapters."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import IO, Any
+
+import msgspec
+
+from streamminer.adapters.memory import MemoryBroker, MemoryStore
+from streamminer.cli import views
+from streamminer.cli.feeding import file_script
+from streamminer.cli.output import Output
+from streamminer.cli.progress import progress
+from streamminer.pipeline.replay import Replay
+from streamminer.pipeline.status import read_status
+from streamminer.ports import ALL, Record
+from streamminer.settings import Settings
+from streamminer.sources.items import ItemRules
+from streamminer.sources.message_files import Script
+
+log = logging.getLogger(__name__)
+
+Listener = Callable[[str, Iterable[Record]], None]
+"""Takes the role of a topic, such as ``rules``, and records that are published to it."""
+
+
+class _Overheard(MemoryBroker):
+    """Hands what the pipeline publishes to a listener, instead of keeping it."""
+
+    def __init__(self, listener: Listener) -> None:
+        super().__init__()
+        self._listener = listener
+
+    def publish(self, topic: str, records: Iterable[Record]) -> None:
+        role = topic.rpartition(".")[2]
+        if role == "transactions":
+            super().publish(topic, records)
+        else:
+            self._listener(role, records)
+
+
+class LocalPipeline:
+    """The whole pipeline in this process."""
+
+    def __init__(self, settings: Settings, listener: Listener) -> None:
+        self.store = MemoryStore()
+        own = Settings()
+        settings = replace(
+            settings, input_topic=None, start_from=own.start_from, rules_encoding="json"
+        )
+        self.replay = Replay(_Overheard(listener), self.store, settings)
+
+
+def replay_file(file: str, settings: Settings, out: Output) -> None:
+    """Replay a file, and give every record as jsonl, or else the last window's rules."""
+    script, remaining = file_script(file, settings)
+    if out.form == "jsonl":
+        with out.open() as stream:
+            _run(script, remaining, lambda role, records: _write_records(stream, role, records))
+    elif result := _run(script, remaining, lambda *_: None).replay.miner.segments[ALL].result:
+        views.note_thresholds(result.n_baskets, result.min_count, settings)
+        views.show_rules(result.rules, out, ItemRules(settings))
+
+
+def _run(script: Script, settings: Settings, listener: Listener) -> LocalPipeline:
+    pipeline = LocalPipeline(settings, listener)
+    with progress("Replaying", len(script.records)) as report:
+        for done in pipeline.replay.run(script):
+            report(done)
+    status = read_status(pipeline.store, ALL, time.time_ns() // 1_000)
+    log.info("Replayed %s messages: %s.", f"{status['read']:,}", views.tally(status["messages"]))
+    return pipeline
+
+
+def _write_records(stream: IO[bytes], role: str, records: Iterable[Record]) -> None:
+    if role == "rejected":
+        stream.writelines(msgspec.json.encode(line) + b"\n" for line in _rejected_lines(records))
+    elif role == "rules":
+        line = b'{"topic":"rules","key":%b,"value":%b}\n'
+        stream.writelines(line % (key, value or b"null") for key, value, _ in records)
+
+
+def _rejected_lines(records: Iterable[Record]) -> Iterator[dict[str, Any]]:
+    for _, value, headers in records:
+        text = (value or b"").decode(errors="replace")
+        named = {name: header.decode() for name, header in headers}
+        yield {"topic": "rejected", "key": None, "value": text, "headers": named}

@@ -1,0 +1,104 @@
+"""The commands that run the service."""
+
+import logging
+import signal
+import threading
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from streamminer.cli.options import command
+from streamminer.settings import (
+    FeedSettings,
+    HttpSettings,
+    ItemSettings,
+    PublishSettings,
+    ServerSettings,
+    Settings,
+    WindowSettings,
+)
+
+if TYPE_CHECKING:
+    from streamminer.pipeline.service import Loop
+
+log = logging.getLogger(__name__)
+
+_INGEST = ServerSettings, "start_from", "rejected_payload", FeedSettings
+_MINER = WindowSettings, PublishSettings, ItemSettings, ServerSettings
+_API = HttpSettings, "name", "redis", ItemSettings
+
+
+@command(*_MINER, *_INGEST, *_API, service=True)
+def run(settings: Settings) -> None:
+    """Run ingest, the miner and the API together, against Kafka and Redis.
+
+    \b
+    Example:
+      streamminer run --window 7d --min-support 0.1%
+    """
+    _serve(settings, "ingest", "miner", "api")
+
+
+@command(*_MINER, *_INGEST, *_API, service=True)
+def ingest(settings: Settings) -> None:
+    """Store the input topic's receipts in Redis.
+
+    \b
+    Example:
+      streamminer ingest --input-topic orders --preset shopify
+    """
+    _serve(settings, "ingest")
+
+
+@command(*_MINER, *_INGEST, *_API, service=True)
+def miner(settings: Settings) -> None:
+    """Keep the window's counts in Redis, and publish its rules.
+
+    \b
+    Example:
+      streamminer miner --window 100000 --min-confidence 0.5
+    """
+    _serve(settings, "miner")
+
+
+@command(*_MINER, *_INGEST, *_API, service=True)
+def api(settings: Settings) -> None:
+    """Answer look-ups over HTTP.
+
+    \b
+    Example:
+      streamminer api --port 9000
+    """
+    _serve(settings, "api")
+
+
+def stop_on_signals() -> threading.Event:
+    """Give an event that SIGTERM and Ctrl-C set."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def _serve(settings: Settings, *roles: str) -> None:
+    stop = stop_on_signals()
+    from streamminer.adapters import connect_broker, connect_store
+    from streamminer.pipeline.ingest import Ingest
+    from streamminer.pipeline.lookups import Lookups
+    from streamminer.pipeline.miner import Miner
+    from streamminer.pipeline.service import run_loops
+    from streamminer.sources.items import ItemRules
+
+    with closing(connect_broker(settings)) as broker, closing(connect_store(settings)) as store:
+        loops: dict[str, Loop] = {}
+        if "ingest" in roles:
+            loops["ingest"] = Ingest(broker, store, settings)
+        if "miner" in roles:
+            loops["miner"] = Miner(broker, store, settings)
+        if "api" in roles:
+            from streamminer.web.server import Server
+
+            server = loops["API"] = Server(Lookups(store, ItemRules(settings)), settings)
+            log.info("The API is at %s.", server.url)
+        log.info("Pipeline %s: running %s.", settings.name, ", ".join(loops))
+        run_loops(loops, stop)
+    log.info("Stopped.")

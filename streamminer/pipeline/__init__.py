@@ -1,0 +1,1 @@
+"""The ingest and miner loops, written against the ports."""

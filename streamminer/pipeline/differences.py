@@ -1,0 +1,109 @@
+"""What has to be written after a refresh, found by array arithmetic on nodes."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamminer.itemsets import ROOT, Itemsets
+from streamminer.kernels import Int32s, Int64s
+from streamminer.mining.hashtree import HashTree
+from streamminer.rules import Floats, Result, Rules
+
+Texts = NDArray[np.object_]
+
+
+class Differences(NamedTuple):
+    """Itemsets and sides are compact JSON arrays of sorted items."""
+
+    counts: dict[bytes, int]
+    removed: list[bytes]
+    rules: Rules
+    """The rules that are new or have moved."""
+    sides: Texts
+    """Their antecedents and consequents, a row each."""
+    vanished: Texts
+    """The same for the rules that are strong no longer."""
+
+
+class Published:
+    """What was last written for one segment. A new one has written nothing."""
+
+    def __init__(self, republish_change: float) -> None:
+        self._republish_change = republish_change
+        self._tree: HashTree | None = None
+        self._itemsets: Itemsets | None = None
+        self._texts: Texts = np.empty(0, object)
+        self._item_counts = np.empty(0, np.int32)
+        self._item_texts: dict[int, bytes] = {}
+        self._sides = np.empty((0, 2), np.int32)
+        self._measures = np.empty((0, 3))
+
+    def update(self, result: Result, tree: HashTree, item_counts: Int32s) -> Differences:
+        """Give what differs in a result, and take it as written."""
+        old, old_texts = self._itemsets, self._texts
+        moved = self._carry_over(result.itemsets, tree)
+        counts, removed = self._item_differences(item_counts, result.itemsets.tree.items)
+        written = np.zeros(len(result.itemsets.tree), np.int32)
+        if old is not None:
+            written[moved[old.nodes]] = old.counts
+            gone = old.nodes[(moved[old.nodes] == ROOT) & (old.tree.parents[old.nodes] != ROOT)]
+            removed += old_texts[gone].tolist()
+        changed = result.itemsets[written[result.itemsets.nodes] != result.itemsets.counts]
+        counts.update(
+            zip(self._texts[changed.nodes].tolist(), changed.counts.tolist(), strict=True)
+        )
+
+        old_sides = self._sides
+        send, survived = self._rule_differences(result.rules, moved[old_sides])
+        rules = result.rules[send]
+        sides, vanished = self._texts[rules.nodes[:, :2]], old_texts[old_sides[~survived]]
+        return Differences(counts, removed, rules, sides, vanished)
+
+    def _carry_over(self, itemsets: Itemsets, tree: HashTree) -> Int32s:
+        """Give each old node's new number, or the root's if it is not frequent now."""
+        nodes, old = itemsets.tree, self._itemsets
+        frequent = np.zeros(tree.size + 1, np.bool_)
+        frequent[itemsets.nodes] = True
+        moved, texts = np.zeros(len(self._texts), np.int32), np.empty(len(nodes), object)
+        if old is not None:
+            found = old.nodes if tree is self._tree else tree.find(old.tree)[old.nodes]
+            kept = frequent[found]
+            moved[old.nodes[kept]] = found[kept]
+            texts[found[kept]] = self._texts[old.nodes[kept]]
+            frequent[found] = False
+        new = np.flatnonzero(frequent)
+        texts[new] = np.fromiter(map(msgspec.json.encode, nodes.tuples(new)), object, len(new))
+        self._tree, self._itemsets, self._texts = tree, itemsets, texts
+        return moved
+
+    def _item_differences(self, now: Int32s, items: Any) -> tuple[dict[bytes, int], list[bytes]]:
+        before = np.pad(self._item_counts, (0, len(now) - len(self._item_counts)))
+        self._item_counts, texts = now.copy(), self._item_texts
+        for item_id in np.flatnonzero((before == 0) & (now > 0)).tolist():
+            texts[item_id] = msgspec.json.encode([items[item_id]])
+        changed = np.flatnonzero((before != now) & (now > 0))
+        counts = dict(
+            zip(map(texts.__getitem__, changed.tolist()), now[changed].tolist(), strict=True)
+        )
+        return counts, list(map(texts.pop, np.flatnonzero((before > 0) & (now == 0)).tolist()))
+
+    def _rule_differences(self, rules: Rules, old_sides: Int32s) -> tuple[Any, Any]:
+        """Mark the rules to send, and the old ones that are still strong."""
+        sides = rules.nodes[:, :2]
+        _, old, new = np.intersect1d(_keys(old_sides), _keys(sides), return_indices=True)
+        measures: Floats = np.column_stack([rules.support, rules.confidence, rules.lift])
+        sent = self._measures[old]
+        # The factor keeps a change of exactly the setting, give or take rounding, from counting.
+        limit = self._republish_change * (1 + 1e-12) * sent
+        steady = (abs(measures[new] - sent) <= limit).all(axis=1)
+        measures[new[steady]] = sent[steady]
+        send, survived = np.ones(len(rules), np.bool_), np.zeros(len(old_sides), np.bool_)
+        send[new[steady]], survived[old] = False, True
+        self._sides, self._measures = sides, measures
+        return send, survived
+
+
+def _keys(sides: Int32s) -> Int64s:
+    return sides[:, 0].astype(np.int64) << 32 | sides[:, 1]

@@ -1,0 +1,64 @@
+"""A pipeline's topics and segments, and the facts that its stored state depends on."""
+
+import dataclasses
+import zlib
+from urllib.parse import quote
+
+from streamminer.errors import StateError
+from streamminer.pipeline.chunks import FORMAT, check_format
+from streamminer.ports import ALL, Broker, Store
+from streamminer.settings import FeedSettings, Settings
+
+SHARDS = 16
+"""Segments are dealt among this many shards, each a partition of the control topic."""
+
+_INPUT_PARTITIONS = 3
+
+
+def create_input_topic(broker: Broker, settings: Settings) -> None:
+    """Create the input topic, if it is the pipeline's own and missing."""
+    if not settings.input_topic:
+        broker.create(settings.topic("transactions"), partitions=_INPUT_PARTITIONS)
+
+
+def create_output_topics(broker: Broker, settings: Settings) -> None:
+    """Create the topics that the pipeline writes, unless they exist."""
+    broker.create(settings.topic("rules"), partitions=1, compacted=True)
+    broker.create(settings.topic("status"), partitions=1, compacted=True)
+    broker.create(settings.topic("rejected"), partitions=1)
+    broker.create(settings.topic("control"), partitions=SHARDS)
+
+
+def segment_name(value: str) -> str:
+    """Name the segment of a field's value, so that it is never ``all`` nor breaks a Redis tag.
+
+    >>> segment_name("s12"), segment_name("all"), segment_name("100%}")
+    ('s12', '%61ll', '100%25%7D')
+    """
+    if value == ALL:
+        return "%61ll"
+    return "".join(quote(char) if char in "%{}" else char for char in value)
+
+
+def shard_of(segment: str) -> int:
+    """The shard that a segment belongs to."""
+    return 0 if segment == ALL else zlib.crc32(segment.encode()) % SHARDS
+
+
+def reading_facts(settings: Settings) -> dict[str, str]:
+    """The settings that decide what ingest stores."""
+    names = {field.name for field in dataclasses.fields(FeedSettings)} - {"schema_registry"}
+    facts = {name: str(getattr(settings, name) or "") for name in sorted(names)}
+    return {"format": str(FORMAT), "input_topic": settings.topic("transactions"), **facts}
+
+
+def check_facts(store: Store, wanted: dict[str, str]) -> None:
+    """Refuse to add to a log that was read another way."""
+    stored = store.facts()
+    check_format(int(stored.get("format", FORMAT)))
+    for name, value in wanted.items():
+        if stored.get(name, value) != value:
+            raise StateError(
+                f"the stored baskets were read with {name} {stored[name] or 'unset'}, not "
+                f"{value or 'unset'}: set it back, or start a pipeline with another name"
+            )

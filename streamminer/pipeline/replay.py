@@ -1,0 +1,31 @@
+"""A file through the loops of the service, step by step in event time."""
+
+from collections.abc import Iterator
+
+from streamminer.pipeline.ingest import Ingest
+from streamminer.pipeline.miner import Miner
+from streamminer.ports import Broker, Store
+from streamminer.settings import Settings
+from streamminer.sources.message_files import NO_WALL_CLOCK_US, Script
+
+
+class Replay:
+    """Drives ingest and the miner by hand, on a broker and a store that nobody else uses."""
+
+    def __init__(self, broker: Broker, store: Store, settings: Settings) -> None:
+        self._broker, self._settings = broker, settings
+        # One partition keeps the file's order.
+        broker.create(settings.topic("transactions"), partitions=1)
+        self._ingest = Ingest(broker, store, settings, lambda: 1_000 * NO_WALL_CLOCK_US)
+        self.miner = Miner(broker, store, settings, horizon_us=NO_WALL_CLOCK_US)
+
+    def run(self, script: Script) -> Iterator[int]:
+        """Send a script, with a refresh after each step. Give the records sent so far each time."""
+        for step in script.steps(self._settings.refresh):
+            self._broker.publish(self._settings.topic("transactions"), script.records[step])
+            while self._ingest.step():
+                pass
+            while self.miner.read(ended=step.stop == len(script.records)):
+                pass
+            self.miner.refresh()
+            yield step.stop

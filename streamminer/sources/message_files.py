@@ -1,0 +1,87 @@
+"""Files as input messages, and the pace at which they would have been sent."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamminer.kernels import Int64s
+from streamminer.messages import VOID
+from streamminer.ports import Batch, Record
+from streamminer.settings import FeedSettings
+from streamminer.sources.feed import Decoded, Decoder
+from streamminer.sources.files import MessageFile, Receipts
+from streamminer.times import DAY_US
+
+NO_WALL_CLOCK_US = 47_000 * DAY_US
+"""A file is read in its own time, so nothing in it lies in the future. This is the year 2098."""
+
+_LINES_AT_A_TIME = 2_000
+_FOLLOWERS = 50
+
+
+class Script(NamedTuple):
+    """Input records in the order in which they are to be sent."""
+
+    records: list[Record]
+    times_us: Int64s
+    """When each is due, in event time. It never goes back, and is 0 where a file has no times."""
+
+    def steps(self, length_us: int) -> Iterator[slice]:
+        """Cut the records at each multiple of a length of time."""
+        cuts = 1 + np.flatnonzero(np.diff((self.times_us - 1) // length_us))
+        return (slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(self.records)]))
+
+
+def script_of_receipts(receipts: Receipts, segment_field: str) -> Script:
+    """Write receipts as plain sales, in time order."""
+    if receipts.times_us is not None:
+        receipts = receipts.take(np.argsort(receipts.times_us, kind="stable"))
+    baskets, times_us = receipts.baskets, receipts.times_us
+    items = np.array(baskets.items, object)[baskets.item_ids].tolist()
+    columns: dict[str, Sequence[Any]] = {}
+    if times_us is not None:
+        columns["ts"] = np.datetime_as_string(times_us.astype("M8[us]"), timezone="UTC").tolist()
+    if receipts.segments is not None:
+        columns[segment_field] = receipts.segments
+    columns["items"] = [items[start:end] for start, end in pairwise(baskets.offsets.tolist())]
+    sales = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    records = [Record(None, msgspec.json.encode(sale)) for sale in sales]
+    return Script(records, np.zeros(len(records), np.int64) if times_us is None else times_us)
+
+
+def script_of_messages(file: MessageFile, settings: FeedSettings) -> Script:
+    """Keep messages as they are, keyed by receipt so that Kafka keeps each one's in order."""
+    receipts, times_us = np.zeros((2, len(file.lines)), np.int64)
+    for messages, _, _ in decode_lines(file.lines, settings):
+        receipts[messages["offset"]] = messages["receipt"]
+        timed = ~messages["untimed"] & (messages["kind"] != VOID)
+        times_us[messages["offset"][timed]] = messages["ts_us"][timed]
+    keys = (b"%d" % receipt if receipt else None for receipt in receipts.tolist())
+    return Script(list(map(Record, keys, file.lines)), _without_wrong_clocks(times_us))
+
+
+def decode_lines(lines: Sequence[bytes], settings: FeedSettings) -> Iterator[Decoded]:
+    """Decode a file's lines as if they were sent now, with their places as offsets."""
+    decoder, now_ms = Decoder(settings), time.time_ns() // 1_000_000
+    for start in range(0, len(lines), _LINES_AT_A_TIME):
+        values = lines[start : start + _LINES_AT_A_TIME]
+        end = start + len(values)
+        batch = Batch(0, start, end, end, range(start, end), [now_ms] * len(values), values)
+        yield decoder.decode(batch, NO_WALL_CLOCK_US)
+
+
+def _without_wrong_clocks(times_us: Int64s) -> Int64s:
+    """Give the running time, passing over lines that are far ahead of those that follow."""
+    import polars as pl
+
+    timed = np.flatnonzero(times_us)
+    if len(timed):
+        times = pl.Series(times_us[timed])
+        following = times.reverse().rolling_median(_FOLLOWERS, min_samples=1).reverse()
+        times_us[timed[(times > following + DAY_US).to_numpy()]] = 0
+        times_us[0] = times_us[0] or times_us[times_us != 0][0]
+    return np.maximum.accumulate(times_us)
