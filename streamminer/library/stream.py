@@ -15,7 +15,6 @@ from streamminer.mining.support import Support
 from streamminer.recommend import Recommendation, Recommender
 from streamminer.rules import Result
 from streamminer.settings import WindowSettings, parse
-from streamminer.sources.counted import counting
 from streamminer.sources.items import ItemRules
 from streamminer.times import SECOND_US, to_us
 from streamminer.window.counts import SlidingCounts
@@ -59,7 +58,7 @@ class StreamMiner:
         """
         given = as_baskets(baskets, self._settings)
         positions = _times_us(timestamps, len(given), self._settings.timezone)
-        counted = counting(self._items)(given)
+        counted = self._items.count(given)
         if counted is not given:
             kept = np.flatnonzero((counted.sizes > 0) | (given.sizes == 0))
             counted, positions = counted.take(kept), positions[kept]

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class ItemRules:
         self._categories: dict[str, str] = {}
         self._levels: set[str] = set()
         self._level = settings.level
+        self._remembered = lru_cache(maxsize=200_000, typed=True)(self.counted_as)
         if settings.catalog:
             with naming(settings.catalog):
                 self._load(settings.catalog)
@@ -52,12 +54,18 @@ class ItemRules:
         """What to call an item that was counted: the catalog's name for it, or else the item."""
         return (item not in self._levels and _look_up(self._names, item)) or str(item)
 
-    def apply(self, baskets: Baskets) -> Baskets:
-        """Count every item as ``counted_as`` says, and drop the baskets that this leaves empty."""
+    def count(self, baskets: Baskets) -> Baskets:
+        """Count every item as ``counted_as`` says. Baskets keep their places, even if emptied."""
         if not self.changes_items:
             return baskets
-        items = [self.counted_as(item) for item in baskets.items]
-        counted = Baskets.from_ids(baskets.offsets, baskets.item_ids, items)
+        items = list(map(self._remembered, baskets.items))
+        return Baskets.from_ids(baskets.offsets, baskets.item_ids, items)
+
+    def apply(self, baskets: Baskets) -> Baskets:
+        """Like ``count``, but drop the baskets that it leaves empty."""
+        counted = self.count(baskets)
+        if counted is baskets:
+            return baskets
         kept = np.flatnonzero((counted.sizes > 0) | (baskets.sizes == 0))
         return counted if len(kept) == len(counted) else counted.take(kept)
 
