@@ -16,7 +16,7 @@ from streamminer.settings import MiningSettings
 
 def mine_baskets(baskets: Baskets, settings: MiningSettings) -> Result:
     """Find every frequent itemset and strong rule."""
-    return Support(settings).mine(partial(_mine_at, baskets), len(baskets))
+    return Support(settings).mine(partial(mine_at, baskets), len(baskets))
 
 
 def mine_itemsets(baskets: Baskets, settings: MiningSettings) -> tuple[Itemsets, int]:
@@ -34,7 +34,8 @@ def _itemsets_at(baskets: Baskets, min_count: int, settings: MiningSettings) -> 
     return Itemsets(nodes, np.arange(1, len(nodes)))
 
 
-def _mine_at(baskets: Baskets, min_count: int, settings: MiningSettings) -> Result:
+def mine_at(baskets: Baskets, min_count: int, settings: MiningSettings) -> Result:
+    """Mine at one count, or raise ``BudgetError``."""
     itemsets = _itemsets_at(baskets, min_count, settings)
     rules = strong_rules(HashTree(itemsets.tree), itemsets, settings)
     return Result(len(baskets), min_count, itemsets, rules)
