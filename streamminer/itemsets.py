@@ -1,23 +1,22 @@
-"""Itemsets as columns: each is a node of a prefix tree, one item longer than its parent."""
+"""Frequent itemsets as columns: a node of a prefix tree each."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import fields
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+from streamminer.analysis.order import by_measure
+from streamminer.baskets import Item
+from streamminer.errors import InputError
+from streamminer.kernels import Int64s
+from streamminer.listing import Listing
+from streamminer.nodes import ROOT, Nodes
+from streamminer.settings import FilterSettings
+from streamminer.settings.filters import ITEMSET_MEASURES
 
-from streamminer.baskets import Item, item_order
-from streamminer.kernels import Int32s, Int64s
+__all__ = ["ROOT", "Itemset", "Itemsets", "Nodes", "as_dicts", "for_itemsets", "pages"]
 
-ROOT = 0
-"""The node of the empty itemset."""
-
-_PAGE = 65_536
-
-Pageable = TypeVar("Pageable", bound=Any)
-Row = TypeVar("Row", bound=NamedTuple)
+Pageable = TypeVar("Pageable", bound=Listing[Any])
 
 
 class Itemset(NamedTuple):
@@ -27,95 +26,45 @@ class Itemset(NamedTuple):
     count: int  # type: ignore[assignment]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Nodes:
-    """Counted itemsets, with every subset of each. A parent comes before its children."""
+class Itemsets(Listing[Itemset]):
+    """Frequent itemsets. Index with a slice, positions or a mask."""
 
-    parents: Int32s
-    item_ids: Int32s
-    counts: Int32s
-    """The root's count is the number of baskets."""
-    items: Sequence[Item]
+    _ROW, _NOUN = Itemset, "itemsets"
+    _FIELDS, _SHOWN = Itemset._fields, (*Itemset._fields, "support")
 
-    def __len__(self) -> int:
-        return len(self.parents)
+    def _check(self, filters: FilterSettings) -> None:
+        usable = for_itemsets(filters)
+        for name in (each.name for each in fields(usable)):
+            if getattr(usable, name) != getattr(filters, name):
+                raise InputError(
+                    f"{name}, as given, is for rules; itemsets have no sides, "
+                    f"and their measures are {', '.join(ITEMSET_MEASURES)}"
+                )
 
-    def paths(self, nodes: NDArray[Any]) -> Int32s:
-        """The item ids of some nodes, a row each, padded on the right with -1."""
-        columns = []
-        while nodes.any():
-            columns.append(self.item_ids[nodes])
-            nodes = self.parents[nodes]
-        return np.array(columns, np.int32).reshape(len(columns), len(nodes)).T
+    def _default_order(self) -> Int64s:
+        return by_measure("count", self.tree, self._rows)
 
-    def tuples(self, nodes: NDArray[Any]) -> list[tuple[Item, ...]]:
-        """The sorted items of some nodes."""
-        distinct, places = np.unique(nodes, return_inverse=True)
-        rows, items = self.sorted_paths(distinct)
-        names = np.array([*items, None], object)
-        lengths = (rows < len(items)).sum(axis=1)
-        tuples = np.empty(len(distinct), object)
-        for length in np.flatnonzero(np.bincount(lengths)):
-            chosen = lengths == length
-            columns = names[rows[chosen, :length].T].tolist()
-            tuples[chosen] = np.fromiter(zip(*columns, strict=True), object, chosen.sum())
-        return list(tuples[places])
-
-    def sorted_paths(self, nodes: NDArray[Any]) -> tuple[Int32s, list[Item]]:
-        """Like ``paths``, as rising indices into a sorted list of items, padded with its length."""
-        paths = self.paths(nodes)
-        used = np.flatnonzero(np.bincount(paths[paths >= 0])).tolist()
-        used.sort(key=lambda item_id: item_order(self.items[item_id]))
-        places = np.full(max(used, default=0) + 2, len(used), np.int32)
-        places[used] = np.arange(len(used))
-        return np.sort(places[paths], axis=1), [self.items[item_id] for item_id in used]
+    def _as_mlxtend(self) -> dict[str, Any]:
+        return {"support": self.measure("support"), "itemsets": self._frozensets(self.nodes)}
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Itemsets(Sequence[Itemset]):
-    """Frequent itemsets. Python objects are made only for those that are looked at."""
-
-    tree: Nodes
-    nodes: Int64s
-
-    @property
-    def counts(self) -> Int32s:
-        """How many baskets hold each itemset."""
-        return self.tree.counts[self.nodes]
-
-    def columns(self) -> dict[str, list[Any]]:
-        """Every field of every itemset as Python values."""
-        return {"items": self.tree.tuples(self.nodes), "count": self.counts.tolist()}
-
-    def __len__(self) -> int:
-        return len(self.nodes)
-
-    def __iter__(self) -> Iterator[Itemset]:
-        return (row for page in pages(self) for row in as_rows(Itemset, page.columns()))
-
-    @overload
-    def __getitem__(self, index: int) -> Itemset: ...
-    @overload
-    def __getitem__(self, index: slice | Int64s) -> "Itemsets": ...
-    def __getitem__(self, index: int | slice | Int64s) -> "Itemset | Itemsets":
-        if isinstance(index, slice | np.ndarray):
-            return Itemsets(self.tree, self.nodes[index])
-        return next(iter(self[np.array([index])]))
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} itemsets>"
+def for_itemsets(filters: FilterSettings) -> FilterSettings:
+    """Leave out the filters that only rules can pass."""
+    return FilterSettings(
+        where=tuple(each for each in filters.where if each.measure in ITEMSET_MEASURES),
+        with_item=filters.with_item,
+        without_item=filters.without_item,
+        closed=filters.closed,
+        maximal=filters.maximal,
+        sort_by=filters.sort_by if filters.sort_by in ITEMSET_MEASURES else None,
+        top=filters.top,
+        measure=tuple(name for name in filters.measure if name in ITEMSET_MEASURES),
+    )
 
 
 def pages(rows: Pageable) -> Iterator[Pageable]:
-    """Cut itemsets or rules into runs that are small enough to turn into Python objects."""
-    return (rows[start : start + _PAGE] for start in range(0, len(rows), _PAGE))
-
-
-def as_rows(row: type[Row], columns: dict[str, list[Any]]) -> Iterator[Row]:
-    """Make a named tuple of each row of some columns."""
-    return map(
-        partial(tuple.__new__, row), zip(*map(columns.__getitem__, row._fields), strict=True)
-    )
+    """The pages of some itemsets or rules that are not empty."""
+    return filter(None, rows.pages())
 
 
 def as_dicts(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:

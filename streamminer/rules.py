@@ -1,17 +1,20 @@
 """Association rules as columns: three nodes each, from whose counts every measure follows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, overload
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamminer.analysis.measures import Floats, measure
+from streamminer.analysis.order import by_interest
 from streamminer.baskets import Item
-from streamminer.itemsets import ROOT, Itemsets, Nodes, as_rows, pages
+from streamminer.catalog import Catalog
+from streamminer.itemsets import Itemsets, for_itemsets
 from streamminer.kernels import Int32s, Int64s
+from streamminer.listing import Listing
+from streamminer.settings import FilterSettings
 
-Floats = NDArray[np.float64]
+__all__ = ["Floats", "Result", "Rule", "Rules"]
 
 
 class Rule(NamedTuple):
@@ -29,13 +32,14 @@ class Rule(NamedTuple):
     """Confidence over the consequent's share of all baskets: 1 if the sides are independent."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Rules(Sequence[Rule]):
-    """Strong rules. Each measure is an array; index with a slice, positions or a mask."""
+class Rules(Listing[Rule]):
+    """Strong rules. Each measure is an array; index with a slice, positions or a mask.
 
-    tree: Nodes
-    nodes: Int32s
-    """A row for each rule: the nodes of its antecedent, its consequent and their union."""
+    ``nodes`` has a row for each rule: the nodes of its antecedent, its consequent and their union.
+    """
+
+    _ROW, _NOUN, _SHOWN = Rule, "rules", Rule._fields
+    _FIELDS = (*_SHOWN[:3], "antecedent_count", "consequent_count", "baskets", *_SHOWN[3:])
 
     @property
     def antecedents(self) -> Int32s:
@@ -44,14 +48,6 @@ class Rules(Sequence[Rule]):
     @property
     def consequents(self) -> Int32s:
         return self.nodes[:, 1]
-
-    @property
-    def n_baskets(self) -> int:
-        return int(self.tree.counts[ROOT])
-
-    @property
-    def counts(self) -> Int64s:
-        return self.tree.counts[self.nodes[:, 2]].astype(np.int64)
 
     @property
     def antecedent_counts(self) -> Int64s:
@@ -71,43 +67,25 @@ class Rules(Sequence[Rule]):
 
     @property
     def lift(self) -> Floats:
-        return self.counts * self.n_baskets / (self.antecedent_counts * self.consequent_counts)
+        return measure("lift", self.tree, self.nodes)
 
-    def columns(self) -> dict[str, list[Any]]:
-        """Every field of every rule as Python values, named as in files, the API and the topic."""
-        sides = self.tree.tuples(self.nodes[:, :2].ravel())
+    def _default_order(self) -> Int64s:
+        return by_interest(self.tree, self.nodes)
+
+    def _as_mlxtend(self) -> dict[str, Any]:
         return {
-            "antecedent": sides[::2],
-            "consequent": sides[1::2],
-            "count": self.counts.tolist(),
-            "antecedent_count": self.antecedent_counts.tolist(),
-            "consequent_count": self.consequent_counts.tolist(),
-            "baskets": [self.n_baskets] * len(self),
-            "support": self.support.tolist(),
-            "confidence": self.confidence.tolist(),
-            "lift": self.lift.tolist(),
+            "antecedents": self._frozensets(self.antecedents),
+            "consequents": self._frozensets(self.consequents),
+            "antecedent support": self.measure("antecedent_support"),
+            "consequent support": self.measure("consequent_support"),
+            **self._arrays("support", "confidence", "lift"),
+            "representativity": np.ones(len(self)),  # The share of baskets with no missing value.
+            **self._arrays("leverage", "conviction", "zhangs_metric", "jaccard"),
+            **self._arrays("certainty", "kulczynski"),
         }
 
-    def __len__(self) -> int:
-        return len(self.nodes)
 
-    def __iter__(self) -> Iterator[Rule]:
-        return (row for page in pages(self) for row in as_rows(Rule, page.columns()))
-
-    @overload
-    def __getitem__(self, index: int) -> Rule: ...
-    @overload
-    def __getitem__(self, index: slice | NDArray[np.int64 | np.bool_]) -> "Rules": ...
-    def __getitem__(self, index: int | slice | NDArray[np.int64 | np.bool_]) -> "Rule | Rules":
-        if isinstance(index, slice | np.ndarray):
-            return Rules(self.tree, self.nodes[index])
-        return next(iter(self[np.array([index])]))
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} rules>"
-
-
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Result:
     """Every frequent itemset and strong rule of some baskets, exact for ``min_count``."""
 
@@ -115,3 +93,16 @@ class Result:
     min_count: int
     itemsets: Itemsets
     rules: Rules
+
+    def __post_init__(self) -> None:
+        for name in ("itemsets", "rules"):
+            object.__setattr__(self, name, replace(getattr(self, name), min_count=self.min_count))
+
+    def filtered(self, filters: FilterSettings, catalog: Catalog | None = None) -> "Result":
+        """Filter the rules, and the itemsets by those of the filters that apply to them."""
+        itemsets = self.itemsets.filtered(for_itemsets(filters), catalog)
+        return replace(self, itemsets=itemsets, rules=self.rules.filtered(filters, catalog))
+
+    def __repr__(self) -> str:
+        found = f"{len(self.itemsets):,} itemsets and {len(self.rules):,} rules"
+        return f"<{found} in at least {self.min_count:,} of {self.n_baskets:,} baskets>"

@@ -5,19 +5,19 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from streamminer.cli.output import Columns, Output, print_table
-from streamminer.interest import most_interesting_first
-from streamminer.itemsets import ROOT, Itemsets, pages
+from streamminer.cli.output import Output, print_table
+from streamminer.itemsets import Itemsets
+from streamminer.listing import Listing
 from streamminer.mining.frequent import Level
 from streamminer.rules import Rules
-from streamminer.settings import MiningSettings
+from streamminer.settings import FilterSettings, MiningSettings
 from streamminer.sources.items import ItemRules
 
 log = logging.getLogger(__name__)
 
 _TABLE_ROWS = 30
+_MOST_TABLE_ROWS = 1_000
+_NO_FILTERS = FilterSettings()
 _FOR_ALL = "--format csv or -o FILE gives them all"
 
 
@@ -30,44 +30,30 @@ def note_thresholds(n_baskets: int, min_count: int, settings: MiningSettings) ->
     )
 
 
-def show_rules(rules: Rules, out: Output, items: ItemRules) -> None:
-    """Give rules, the most interesting first. A table folds away those with no lift."""
-    rules = most_interesting_first(rules)
+def show_rules(
+    rules: Rules, out: Output, items: ItemRules, filters: FilterSettings = _NO_FILTERS
+) -> None:
+    """Give the rules that pass, in order. A table folds away those with no lift."""
+    kept = rules.filtered(filters, items.catalog)
     if out.form != "table":
-        out.write(page.columns() for page in (list(pages(rules)) or [rules]))
+        out.write(kept.column_pages(out.form))
         return
-    lifted = rules[rules.lift > 1]
-    shown = list(lifted[:_TABLE_ROWS])
-    columns: Columns = {
-        "antecedent": [_named(rule.antecedent, items) for rule in shown],
-        "consequent": [_named(rule.consequent, items) for rule in shown],
-        "count": [f"{rule.count:,}" for rule in shown],
-        "support": [f"{rule.support:.2%}" for rule in shown],
-        "confidence": [f"{rule.confidence:.1%}" for rule in shown],
-        "lift": [f"{rule.lift:.2f}" for rule in shown],
-    }
-    out.write([columns])
-    folded = len(rules) - len(lifted)
-    note = f"Showing {len(shown):,} of {len(rules):,} strong rules"
-    note += f"; {folded:,} with a lift of 1 or less are folded away" if folded else ""
-    log.info("%s.", note + (f"; {_FOR_ALL}" if len(shown) < len(rules) else ""))
+    # Whoever picks rules by a measure may be looking for the very ones that would be folded.
+    lifted = kept if filters.where or filters.sort_by else kept[kept.lift > 1]
+    folded = len(kept) - len(lifted)
+    note = f"; {folded:,} with a lift of 1 or less are folded away" if folded else ""
+    _show_table(lifted, len(kept), f"{_among(kept, rules)} strong rules{note}", out, filters)
 
 
-def show_itemsets(itemsets: Itemsets, out: Output, items: ItemRules) -> None:
-    """Give itemsets, the commonest first."""
-    itemsets = itemsets[np.argsort(-itemsets.counts, kind="stable")]
+def show_itemsets(
+    itemsets: Itemsets, out: Output, items: ItemRules, filters: FilterSettings = _NO_FILTERS
+) -> None:
+    """Give the itemsets that pass, the commonest first."""
+    kept = itemsets.filtered(filters, items.catalog)
     if out.form != "table":
-        out.write(page.columns() for page in (list(pages(itemsets)) or [itemsets]))
-        return
-    shown, n_baskets = list(itemsets[:_TABLE_ROWS]), itemsets.tree.counts[ROOT]
-    columns: Columns = {
-        "items": [_named(itemset.items, items) for itemset in shown],
-        "count": [f"{itemset.count:,}" for itemset in shown],
-        "support": [f"{itemset.count / n_baskets:.2%}" for itemset in shown],
-    }
-    out.write([columns])
-    note = f"Showing {len(shown):,} of {len(itemsets):,} frequent itemsets"
-    log.info("%s.", note + (f"; {_FOR_ALL}" if len(shown) < len(itemsets) else ""))
+        out.write(kept.column_pages(out.form))
+    else:
+        _show_table(kept, len(kept), f"{_among(kept, itemsets)} frequent itemsets", out, filters)
 
 
 def show_levels(levels: Sequence[Level], out: Output) -> None:
@@ -115,5 +101,14 @@ def _reason(because: dict[str, Any] | None) -> str:
     )
 
 
-def _named(side: tuple[Any, ...], items: ItemRules) -> tuple[str, ...]:
-    return tuple(map(items.name, side))
+def _among(kept: Listing[Any], found: Listing[Any]) -> str:
+    return f"{len(kept):,} kept from " * (len(kept) < len(found)) + f"{len(found):,}"
+
+
+def _show_table(
+    rows: Listing[Any], total: int, note: str, out: Output, filters: FilterSettings
+) -> None:
+    shown = rows.in_order()[: min(filters.top or _TABLE_ROWS, _MOST_TABLE_ROWS)]
+    out.write([shown.readable()])
+    rest = f"; {_FOR_ALL}" if len(shown) < total else ""
+    log.info("Showing %s of %s%s.", f"{len(shown):,}", note, rest)

@@ -7,12 +7,12 @@ from streamminer.itemsets import Itemsets
 from streamminer.library.reading import ReadingSettings, as_baskets
 from streamminer.mining.batch import mine_baskets, mine_itemsets
 from streamminer.rules import Result
-from streamminer.settings import MiningSettings, parse
+from streamminer.settings import FilterSettings, MiningSettings, parse
 from streamminer.sources.items import ItemRules
 
 
 @dataclass(frozen=True, kw_only=True)
-class BatchSettings(ReadingSettings, MiningSettings):
+class BatchSettings(FilterSettings, ReadingSettings, MiningSettings):
     """The keywords of ``mine`` and ``frequent_itemsets``."""
 
 
@@ -20,15 +20,17 @@ def mine(baskets: Any, **settings: Any) -> Result:
     """Find every frequent itemset and strong rule of ``Baskets``, lists or a data frame.
 
     The keywords are settings: ``min_support`` or ``min_count``, ``min_confidence``, ``min_lift``,
-    ``max_length``, ``max_consequent`` and others. Raises ``BudgetError``, naming a support that
-    fits, instead of running out of memory.
+    ``max_length``, ``max_consequent``, the filters and others. Raises ``BudgetError``, naming a
+    support that fits, instead of running out of memory.
 
     >>> result = mine([[1, 2], [1, 2], [1], [3]], min_support=0.5, min_confidence=0.9)
     >>> result.min_count, result.rules[0][:3]
     (2, ((2,), (1,), 2))
     """
     parsed = parse(BatchSettings, settings)
-    return mine_baskets(ItemRules(parsed).apply(as_baskets(baskets, parsed)), parsed)
+    items = ItemRules(parsed)
+    result = mine_baskets(items.apply(as_baskets(baskets, parsed)), parsed)
+    return result.filtered(parsed, items.catalog)
 
 
 def frequent_itemsets(baskets: Any, **settings: Any) -> Itemsets:
@@ -38,4 +40,6 @@ def frequent_itemsets(baskets: Any, **settings: Any) -> Itemsets:
     [Itemset(items=('tea',), count=2)]
     """
     parsed = parse(BatchSettings, settings)
-    return mine_itemsets(ItemRules(parsed).apply(as_baskets(baskets, parsed)), parsed)[0]
+    items = ItemRules(parsed)
+    itemsets, _ = mine_itemsets(items.apply(as_baskets(baskets, parsed)), parsed)
+    return itemsets.filtered(parsed, items.catalog)

@@ -2,6 +2,7 @@
 
 from streamminer.settings.feed import FeedSettings
 from streamminer.settings.files import FileSettings
+from streamminer.settings.filters import FilterSettings
 from streamminer.settings.loading import load, parse
 from streamminer.settings.model import (
     HttpSettings,
@@ -16,6 +17,7 @@ from streamminer.settings.model import (
 __all__ = [
     "FeedSettings",
     "FileSettings",
+    "FilterSettings",
     "HttpSettings",
     "ItemSettings",
     "MiningSettings",

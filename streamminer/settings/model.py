@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from streamminer.errors import InputError
 from streamminer.settings.files import FileSettings
+from streamminer.settings.filters import FilterSettings
 from streamminer.settings.values import Positive, Ratio, Share, Start, WindowSize, about
 from streamminer.times import Duration
 
@@ -74,6 +75,9 @@ class ItemSettings:
     level: Annotated[str | None, about("A column of the catalog to mine instead of the item.")] = (
         None
     )
+    also_level: Annotated[
+        tuple[str, ...], about("A column of the catalog to mine beside the item. Repeatable.")
+    ] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +136,13 @@ class HttpSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(
-    HttpSettings, ServerSettings, PublishSettings, FileSettings, ItemSettings, WindowSettings
+    FilterSettings,
+    HttpSettings,
+    ServerSettings,
+    PublishSettings,
+    FileSettings,
+    ItemSettings,
+    WindowSettings,
 ):
     """Every setting."""
 

@@ -1,17 +1,16 @@
 """Which items count, and as what: the ``ignore`` list and the catalog."""
 
-import fnmatch
-import re
+from collections import defaultdict
 from functools import lru_cache
 
 import numpy as np
 
 from streamminer.baskets import Baskets, Item, clean_item
+from streamminer.catalog import Catalog, any_of, look_up, spelling_key
 from streamminer.errors import InputError
 from streamminer.settings import ItemSettings
 from streamminer.sources.files.headers import named, with_role
 from streamminer.sources.files.reading import naming, open_table
-from streamminer.sources.files.spellings import spelling_key
 from streamminer.sources.files.tables import Column
 
 
@@ -27,39 +26,42 @@ class ItemRules:
     """
 
     def __init__(self, settings: ItemSettings) -> None:
-        if settings.level and not settings.catalog:
-            raise InputError("level names a column of the catalog, so catalog must be set too")
-        self.changes_items = bool(settings.ignore or settings.level)
-        """Whether ``counted_as`` can give anything but the item itself."""
-        patterns = [spelling_key(clean_item(each)).replace("[", "[[]") for each in settings.ignore]
-        self._ignored = re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
-        self._names: dict[str, str] = {}
-        self._categories: dict[str, str] = {}
-        self._levels: set[str] = set()
-        self._level = settings.level
-        self._remembered = lru_cache(maxsize=200_000, typed=True)(self.counted_as)
+        if (settings.level or settings.also_level) and not settings.catalog:
+            raise InputError("a level is a column of the catalog, so catalog must be set too")
+        self.changes_items = bool(settings.ignore or settings.level or settings.also_level)
+        """Whether ``count`` can give anything but the baskets themselves."""
+        self._ignored = any_of(settings.ignore)
+        self._remembered = lru_cache(maxsize=200_000, typed=True)(self._with_groups)
+        self.catalog = Catalog()
         if settings.catalog:
             with naming(settings.catalog):
-                self._load(settings.catalog)
+                self.catalog = _read_catalog(settings.catalog, settings)
 
     def counted_as(self, item: Item) -> Item | None:
-        """The item or its category, or ``None`` if its code, name or category is ignored."""
-        category = _look_up(self._categories, item)
-        labels = item, _look_up(self._names, item), category
-        if any(self._ignored.match(spelling_key(label)) for label in labels if label != ""):
+        """The item or its category, or ``None`` if its code, name or a category is ignored."""
+        category = look_up(self.catalog.categories, item)
+        groups = look_up(self.catalog.groups, item) or ()
+        labels = item, look_up(self.catalog.names, item), category, *groups
+        if any(self._ignored.match(spelling_key(each)) for each in labels if each is not None):
             return None
         return category or item
 
     def name(self, item: Item) -> str:
         """What to call an item that was counted: the catalog's name for it, or else the item."""
-        return (item not in self._levels and _look_up(self._names, item)) or str(item)
+        return self.catalog.name(item)
 
     def count(self, baskets: Baskets) -> Baskets:
-        """Count every item as ``counted_as`` says. Baskets keep their places, even if emptied."""
+        """Count every item as ``counted_as`` says, and as its categories of ``also_level``.
+
+        Baskets keep their places, even if emptied.
+        """
         if not self.changes_items:
             return baskets
-        items = list(map(self._remembered, baskets.items))
-        return Baskets.from_ids(baskets.offsets, baskets.item_ids, items)
+        counted = list(map(self._remembered, baskets.items))
+        width = max(map(len, counted), default=1)
+        items = [item for each in counted for item in (*each, *[None] * (width - len(each)))]
+        item_ids = baskets.item_ids[:, None] * width + np.arange(width, dtype=np.int32)
+        return Baskets.from_ids(baskets.offsets * width, item_ids.ravel(), items)
 
     def apply(self, baskets: Baskets) -> Baskets:
         """Like ``count``, but drop the baskets that it leaves empty."""
@@ -69,24 +71,51 @@ class ItemRules:
         kept = np.flatnonzero((counted.sizes > 0) | (baskets.sizes == 0))
         return counted if len(kept) == len(counted) else counted.take(kept)
 
-    def _load(self, path: str) -> None:
-        table = open_table(path)
-        if len(table.names) < 2:
-            raise InputError("has one column; a catalog has the item, then its name or categories")
-        level = [named(table.names, self._level, "--level")] if self._level else []
-        code = next((at for at in with_role(table.names, "code") if at not in level), 0)
-        name = [at for at in with_role(table.names, "name") if at != code][:1]
-        codes, *others = map(_cells, table.columns([code, *name, *level]))
-        if name:
-            self._names = _by_item(codes, others[0])
-        if level:
-            self._categories = _by_item(codes, others[-1])
-            self._levels = set(self._categories.values())
-            for at, (item, category) in enumerate(zip(codes, others[-1], strict=True)):
-                if item and category and self._categories[item] != category:
-                    raise InputError(
-                        f"row {table.first_row + at:,} puts {item[:40]!r} in a second {self._level}"
-                    )
+    def _with_groups(self, item: Item) -> tuple[Item | None, ...]:
+        counted = self.counted_as(item)
+        groups = look_up(self.catalog.groups, item) or ()
+        return (None,) if counted is None else (counted, *groups)
+
+
+def _read_catalog(path: str, settings: ItemSettings) -> Catalog:
+    table = open_table(path)
+    if len(table.names) < 2:
+        raise InputError("has one column; a catalog has the item, then its name or categories")
+    level = named(table.names, settings.level, "--level") if settings.level else None
+    also = sorted({named(table.names, each, "--also-level") for each in settings.also_level})
+    code = next((at for at in with_role(table.names, "code") if at not in (level, *also)), 0)
+    name = next((at for at in with_role(table.names, "name") if at != code), None)
+    wanted = sorted({at for at in (code, name, level, *also) if at is not None})
+    cells: dict[int | None, list[str]] = dict(
+        zip(wanted, map(_cells, table.columns(wanted)), strict=True)
+    )
+    codes = cells[code]
+    cells[None] = [""] * len(codes)
+
+    def classes(column: int | None) -> dict[str, str]:
+        firsts = _by_item(codes, cells[column])
+        for row, (item, each) in enumerate(zip(codes, cells[column], strict=True), table.first_row):
+            if column is not None and item and each and firsts[item] != each:
+                second = table.names[column].lower()
+                raise InputError(f"row {row:,} puts {item[:40]!r} in a second {second}")
+        return firsts
+
+    categories, groups = classes(level), defaultdict[str, tuple[str, ...]](tuple)
+    for at in also:
+        for item, category in classes(at).items():
+            groups[item] += (f"{table.names[at]}={category}",)
+    names, levels = _by_item(codes, cells[name]), frozenset(categories.values())
+    return Catalog(names, categories, levels, dict(groups), _overlaps(groups, categories))
+
+
+def _overlaps(
+    groups: dict[str, tuple[str, ...]], categories: dict[str, str]
+) -> dict[str, set[str]]:
+    overlaps = defaultdict[str, set[str]](set)
+    for item, its_groups in groups.items():
+        for counted in (categories.get(item, item), *its_groups):
+            overlaps[counted].update(its_groups)
+    return dict(overlaps)
 
 
 def _cells(column: Column) -> list[str]:
@@ -98,7 +127,3 @@ def _by_item(items: list[str], values: list[str]) -> dict[str, str]:
     """Key each item's first value by the item as written, and by its ``spelling_key``."""
     pairs = [pair for pair in zip(items, values, strict=True) if all(pair)][::-1]
     return {spelling_key(item): value for item, value in pairs} | dict(pairs)
-
-
-def _look_up(values: dict[str, str], item: Item) -> str:
-    return values.get(str(item)) or values.get(spelling_key(item), "")
