@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -40,11 +41,18 @@ log = logging.getLogger(__name__)
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads kernels without waking the compiler, which takes longer than most commands do."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep it on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     except RuntimeError:
         _say_once(logging.WARNING, "No folder can hold compiled code: set NUMBA_CACHE_DIR.")
     return cast(Function, compiled)

@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from streamminer.kernels import Int64s, UInt32s, Words, kernel, subroutine
 from streamminer.mining.instructions import (
     LANES,
+    LINE_WORDS,
+    aligned_words,
+    common_bits,
     copy_to_zero,
     fetch_add,
     highest_bit,
-    popcount,
     prefetch,
 )
 from streamminer.mining.ranking import Ranked
@@ -58,7 +60,7 @@ class Apriori:
 
     def __call__(self, job: Job, found: Found) -> None:
         ranked, ranks = self._ranked, len(self._ranked.item_ids)
-        words = int(ranked.starts[min(2, ranks)]) // 64 + 1
+        words = int(ranked.starts[min(2, ranks)]) // 64 + LINE_WORDS
         branch = _Branch(
             np.empty_like(ranked.ranks),
             np.empty(words, np.int64),
@@ -67,8 +69,8 @@ class Apriori:
             np.empty(ranks, np.uint32),
             np.empty(ranks, np.uint64),
             # Partners are commoner than the item, so their bits are fewer than all occurrences.
-            np.empty(len(ranked.places) // 64 + ranks, np.uint64),
-            np.empty(words * MAX_DEPTH, np.uint64),
+            aligned_words(len(ranked.places) // 64 + LINE_WORDS * ranks),
+            aligned_words(words * MAX_DEPTH),
             np.empty(MAX_DEPTH, np.int64),
             np.empty(MAX_DEPTH, np.int64),
             np.zeros((MAX_DEPTH + 2, 3), np.int64),
@@ -93,8 +95,7 @@ def _grow(ranked: Ranked, job: Job, infrequent: Words, branch: _Branch, found: F
             partners = _count_pairs(rank, length, job, infrequent, branch, found, start)
             size += partners
             if job.max_length > 2 and partners > 1:
-                words = (len(places) + 63) // 64
-                _draw_bitmaps(partners, words, branch)
+                words = _draw_bitmaps(partners, (len(places) + 63) // 64, branch)
                 size = _extend(start + 1, size, words, job, infrequent, branch, found)
         fetch_add(job.counters, TOTAL, size - start)
         if size > job.budget:
@@ -156,12 +157,16 @@ def _count_pairs(
 
 
 @subroutine
-def _draw_bitmaps(partners: int, words: int, branch: _Branch) -> None:
+def _draw_bitmaps(partners: int, blocks: int, branch: _Branch) -> int:
+    """Draw each partner's bitmap, and say how many words each has."""
+    words = blocks + -blocks % LINE_WORDS
     tails, bits = branch.tails, branch.block_bits
     for partner in range(partners):
         bits[branch.partners[partner]] = 0
+        for word in range(LINE_WORDS):
+            branch.bitmaps[np.uint64((partner + 1) * words - 1 - word)] = 0
     start = 0
-    for word in range(words):
+    for word in range(blocks):
         bit, end = _ONE, branch.block_ends[word]
         for at in range(np.uint64(start), np.uint64(end)):
             other = tails[at]
@@ -172,6 +177,7 @@ def _draw_bitmaps(partners: int, words: int, branch: _Branch) -> None:
             rank = branch.partners[partner]
             branch.bitmaps[np.uint64(partner * words + word)] = bits[rank]
             bits[rank] = 0
+    return words
 
 
 @subroutine
@@ -203,9 +209,7 @@ def _extend(
             if unpaired[np.uint64(other >> 6)] >> np.uint64(other & 63) & _ONE:
                 pruned += 1
                 continue
-            bitmap, count = branch.bitmaps[partner * words :], 0
-            for word in range(words):
-                count += popcount(prefix[word] & bitmap[word])
+            count = common_bits(prefix, branch.bitmaps[partner * words :], words)
             child = np.uint64(size)
             found.steps_back[child], found.ranks[child] = size - node, partner
             found.counts[child] = count

@@ -1,15 +1,14 @@
 """Counting known itemsets in many baskets at once, by AND and popcount."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets
 from streamminer.itemsets import ROOT
 from streamminer.kernels import Int32s, Int64s, UInt32s, Words, kernel, subroutine
 from streamminer.mining.hashtree import HashTree
-from streamminer.mining.instructions import popcount
+from streamminer.mining.instructions import LINE_WORDS, aligned_words, common_bits
 from streamminer.mining.search import MAX_DEPTH
 
 # Baskets are taken a block at a time: long enough to pay for the walk, short enough for the cache.
@@ -24,36 +23,25 @@ class _Board(NamedTuple):
     path: Int64s  # and their nodes
 
 
-class BitmapCounter:
-    """Counts some itemsets of a tree, as long as that does not grow."""
-
-    def __init__(self, tree: HashTree, nodes: Int64s) -> None:
-        self._table = tree.table
-        self._nodes = nodes
-        used = np.zeros(tree.size, np.bool_)
-        above: NDArray[Any] = nodes
-        while len(above := above[~used[above]]):
-            used[above] = True
-            above = tree.table.parents[above]
-        self._items = np.flatnonzero(np.bincount(tree.table.item_ids[1 : tree.size][used[1:]]))
-
-    def count(self, baskets: Baskets) -> Int32s:
-        """Count the baskets that hold each of the itemsets."""
-        height = len(self._items) + 1
-        words = min(len(baskets) // 64 + 1, _BLOCK_WORDS, _MOST_BITMAP_WORDS // height + 1)
-        board = _Board(
-            np.zeros(len(baskets.items), np.uint32),
-            np.empty((height, words), np.uint64),
-            np.full((MAX_DEPTH + 1, words), ~np.uint64(0)),
-            np.zeros(MAX_DEPTH + 1, np.int64),
-        )
-        board.rows[self._items] = np.arange(1, height)
-        table, counts = self._table, np.zeros(len(self._nodes), np.int32)
-        for first in range(0, len(baskets), 64 * words):
-            board.bitmaps.fill(0)
-            _draw(baskets.offsets[first : first + 64 * words + 1], baskets.item_ids, board)
-            _count(table.parents, table.item_ids, table.link_starts, self._nodes, board, counts)
-        return counts
+def count_by_bitmaps(tree: HashTree, nodes: Int64s, item_ids: Int32s, baskets: Baskets) -> Int32s:
+    """Count the baskets that hold each of some itemsets, whose items are among ``item_ids``."""
+    height = len(item_ids) + 1
+    words = min(len(baskets) // 64, _BLOCK_WORDS, _MOST_BITMAP_WORDS // height)
+    words += LINE_WORDS - words % LINE_WORDS
+    board = _Board(
+        np.zeros(len(baskets.items), np.uint32),
+        aligned_words(height, words),
+        aligned_words(MAX_DEPTH + 1, words),
+        np.zeros(MAX_DEPTH + 1, np.int64),
+    )
+    board.rows[item_ids] = np.arange(1, height)
+    board.prefixes[0] = ~np.uint64(0)
+    table, counts = tree.table, np.zeros(len(nodes), np.int32)
+    for first in range(0, len(baskets), 64 * words):
+        board.bitmaps.fill(0)
+        _draw(baskets.offsets[first : first + 64 * words + 1], baskets.item_ids, board)
+        _count(table.parents, table.item_ids, table.link_starts, nodes, board, counts)
+    return counts
 
 
 @kernel
@@ -79,10 +67,7 @@ def _count(
             board.prefixes[length],
             board.bitmaps[board.rows[np.uint32(item_ids[node])]],
         )
-        count = 0
-        for word in range(len(prefix)):
-            count += popcount(prefix[word] & bitmap[word])
-        counts[index] += count
+        counts[index] += common_bits(prefix, bitmap, len(prefix))
     for length in range(len(board.path)):
         board.path[length] = ROOT
 

@@ -46,11 +46,12 @@ class FpGrowth:
     def __init__(self, ranked: Ranked) -> None:
         self._headers = np.zeros((len(ranked.item_ids), 5), np.uint32)
         nodes = np.empty((len(ranked.places), 6), np.uint32)
-        size = _plant(ranked, np.zeros(len(ranked.ranks), np.uint32), nodes, self._headers)
-        self._nodes = nodes[:size]
+        self.size = _plant(ranked, np.zeros(len(ranked.ranks), np.uint32), nodes, self._headers)
+        """The number of nodes in the tree."""
+        self._nodes = nodes[: self.size]
 
     def __call__(self, job: Job, found: Found) -> None:
-        size, ranks = len(self._nodes), len(self._headers)
+        size, ranks = self.size, len(self._headers)
         # A projection has a path for each node of its item, and is no larger than its source.
         widest = int((self._headers[:, _END_NODE] - self._headers[:, _FIRST_NODE]).max())
         capacity = size + min(size, 1 + widest * ranks) * min(MAX_DEPTH, ranks, job.max_length)

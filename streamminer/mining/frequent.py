@@ -13,8 +13,12 @@ from streamminer.mining.ranking import Ranked, rank
 from streamminer.mining.search import Job, search
 from streamminer.settings import MiningSettings
 
-# FP-growth wins once a basket holds about this share of the frequent items.
+# FP-growth wins where its tree is small for how much the baskets vary. That takes dense baskets
+# or few items, and only then is a tree planted to find out, on a sample.
 _DENSE = 0.25
+_FEW_ITEMS = 32
+_SAMPLE = 10_000
+_COMPACT = 0.22
 
 
 class Level(NamedTuple):
@@ -37,10 +41,10 @@ def find_frequent(baskets: Baskets, min_count: int, settings: MiningSettings) ->
     ([(1,), (2,), (1, 2)], [3, 2, 2])
     """
     ranked, _ = rank(baskets, min_count)
-    algorithm = settings.algorithm
-    if algorithm == "auto":
-        algorithm = "fpgrowth" if _is_dense(ranked, len(baskets)) else "apriori"
-    grow = FpGrowth(ranked) if algorithm == "fpgrowth" else Apriori(ranked)
+    if settings.algorithm == "auto":
+        grow = _choose(baskets, min_count, ranked)
+    else:
+        grow = FpGrowth(ranked) if settings.algorithm == "fpgrowth" else Apriori(ranked)
     threads = threads_for(4 * len(ranked.places))
     parents, item_ids, counts = search(grow, ranked, _job(min_count, settings), threads)
     counts[ROOT] = len(baskets)
@@ -66,5 +70,14 @@ def _job(min_count: int, settings: MiningSettings) -> Job:
     return Job(min_count, max_length, settings.max_itemsets, np.zeros(2, np.int64))
 
 
-def _is_dense(ranked: Ranked, baskets: int) -> bool:
-    return bool(ranked.starts[-1] > _DENSE * baskets * len(ranked.item_ids))
+def _choose(baskets: Baskets, min_count: int, ranked: Ranked) -> Apriori | FpGrowth:
+    items = len(ranked.item_ids) - 1
+    density = ranked.starts[-1] / max(1, len(baskets) * items)
+    if density < _DENSE and items > _FEW_ITEMS:
+        return Apriori(ranked)
+    stride = 1 + len(baskets) // _SAMPLE
+    sample = ranked if stride == 1 else rank(baskets[::stride], 1 + min_count // stride)[0]
+    planted = FpGrowth(sample)
+    if planted.size > _COMPACT * (1 - density) * sample.starts[-1]:
+        return Apriori(ranked)
+    return planted if stride == 1 else FpGrowth(ranked)

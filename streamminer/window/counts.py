@@ -17,7 +17,7 @@ from streamminer.settings import MiningSettings, WindowSettings
 from streamminer.window.tracked import Tracked
 
 # A rerun mines this far below the threshold, unless that multiplies the itemsets too much.
-_MARGIN = 0.4
+_MARGIN = 0.35
 _MOST_GROWTH = 6
 _FEW_ITEMSETS = 300_000
 # A change of this share of the window costs more to follow than a rerun.

@@ -15,6 +15,7 @@ When the ceiling nears the threshold, it is time for a rerun.
 import dataclasses
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from streamminer.baskets import Baskets
 from streamminer.errors import BudgetError
 from streamminer.itemsets import ROOT, Nodes
 from streamminer.kernels import in_parallel, threads_for
-from streamminer.mining.bitmaps import BitmapCounter
+from streamminer.mining.bitmaps import count_by_bitmaps
 from streamminer.mining.frequent import find_frequent
 from streamminer.mining.hashtree import HashTree
 from streamminer.settings import MiningSettings
@@ -30,7 +31,7 @@ from streamminer.window.columns import BasketQueue
 
 # Arrivals are forgotten once mined at this multiple of their fair share of the threshold. That
 # must come to a count high enough for chance to bring up few itemsets.
-_SHARE = 1.2
+_SHARE = 1.3
 _QUIET_COUNT = 12
 # Past this share of the window, mining the arrivals at every refresh costs more than reruns.
 _MOST_ARRIVALS = 0.25
@@ -52,7 +53,6 @@ class Tracked:
         self._unsure = np.empty(0, np.int64)
         self._arrivals = BasketQueue()
         self._arrivals_ceiling = 0
-        self._bitmaps: BitmapCounter | None = None
         # Following costs more than a rerun would once the arrivals have added this many itemsets.
         self._most = 2 * len(nodes) + 10_000
         budget = min(self._most, settings.max_itemsets)
@@ -64,17 +64,16 @@ class Tracked:
         self._arrivals.append(entered)
         self._arrivals_ceiling += len(entered)
         self._counts[ROOT] += len(entered) - len(left)
-        many = []
-        for baskets, step in ((entered, 1), (left, -1)):
-            if len(baskets) * _ITEMSETS_PER_BASKET > self.tree.size:
-                many.append((baskets, step))
-            else:
-                self.tree.count(baskets, step, self._counts)
-        if many:
-            self._bitmaps = self._bitmaps or BitmapCounter(self.tree, np.arange(1, self.tree.size))
-            count = self._bitmaps.count
-            run = in_parallel if threads_for(self.tree.size) > 1 else map
-            self._counts[1:] += sum(run(lambda part: part[1] * count(part[0]), many))
+        if max(len(entered), len(left)) * _ITEMSETS_PER_BASKET <= self.tree.size:
+            self.tree.count(entered, 1, self._counts)
+            self.tree.count(left, -1, self._counts)
+            return
+        tree = self.tree.nodes(self._counts, self._items)
+        item_ids = tree.item_ids[tree.parents == ROOT][1:]
+        count = partial(count_by_bitmaps, self.tree, np.arange(1, len(tree)), item_ids)
+        run = in_parallel if threads_for(len(tree) + 30 * len(entered)) > 1 else map
+        gained, lost = run(count, (entered, left))
+        self._counts[1:] += gained - lost
 
     def exact_from(self, min_count: int, window: Callable[[], Baskets]) -> Nodes | None:
         """Give every itemset that reaches a count, among others, or ``None`` if a rerun is due."""
@@ -83,10 +82,15 @@ class Tracked:
                 return None
         except BudgetError:
             return None
+        nodes = self.tree.nodes(self._counts.copy(), self._items)
         if self._counts[self._unsure].max(initial=0) >= min_count:
-            self._counts[self._unsure] = BitmapCounter(self.tree, self._unsure).count(window())
+            paths = nodes.paths(self._unsure)
+            exact = count_by_bitmaps(
+                self.tree, self._unsure, np.unique(paths[paths >= 0]), window()
+            )
+            nodes.counts[self._unsure] = self._counts[self._unsure] = exact
             self._unsure = self._unsure[:0]
-        return self.tree.nodes(self._counts.copy(), self._items)
+        return nodes
 
     def _cover(self, min_count: int) -> bool:
         """Track whatever the arrivals can have made frequent, if that is still cheap."""
@@ -115,4 +119,3 @@ class Tracked:
             self._counts = np.resize(self._counts, self.tree.size)
             self._counts[nodes[nodes >= old]] = self._ceiling + found.counts[nodes >= old]
             self._unsure = np.append(self._unsure, np.arange(old, self.tree.size))
-            self._bitmaps = None

@@ -1,9 +1,11 @@
+from itertools import pairwise
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamminer.baskets import Baskets
-from streamminer.mining.bitmaps import BitmapCounter
+from streamminer.mining.bitmaps import count_by_bitmaps
 from streamminer.mining.frequent import find_frequent
 from streamminer.mining.hashtree import HashTree
 from streamminer.settings import MiningSettings
@@ -13,7 +15,7 @@ from tests import naive, strategies
 def one_vocabulary(*parts):
     whole = Baskets.from_lists([basket for part in parts for basket in part])
     ends = np.cumsum([0, *map(len, parts)])
-    return [whole[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+    return [whole[start:end] for start, end in pairwise(ends)]
 
 
 @given(strategies.baskets, strategies.baskets, strategies.baskets, st.sampled_from([1, 500]))
@@ -24,6 +26,7 @@ def test_a_grown_tree_counts_like_brute_force_either_way(first, second, counted,
     places = tree.insert(added)
 
     nodes = np.arange(1, tree.size)
+    every_item = np.arange(len(added.items), dtype=np.int32)
     by_tree = np.zeros(tree.size, np.int32)
     tree.count(parts[2], 1, by_tree)
     grown = tree.nodes(by_tree, added.items)
@@ -31,5 +34,8 @@ def test_a_grown_tree_counts_like_brute_force_either_way(first, second, counted,
     assert sorted(itemsets) == sorted(naive.itemsets(first, 2) | naive.itemsets(second, 2))
     assert grown.tuples(places[1:]) == added.tuples(np.arange(1, len(added)))
     assert by_tree[1:].tolist() == [copies * expected.get(itemset, 0) for itemset in itemsets]
-    assert BitmapCounter(tree, nodes).count(parts[2]).tolist() == by_tree[1:].tolist()
-    assert BitmapCounter(tree, nodes[-3:]).count(parts[2]).tolist() == by_tree[1:][-3:].tolist()
+    assert count_by_bitmaps(tree, nodes, every_item, parts[2]).tolist() == by_tree[1:].tolist()
+    assert (
+        count_by_bitmaps(tree, nodes[-3:], every_item, parts[2]).tolist()
+        == by_tree[1:][-3:].tolist()
+    )

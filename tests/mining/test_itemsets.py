@@ -12,8 +12,15 @@ from tests import naive, strategies
 
 ALGORITHMS = ["apriori", "fpgrowth"]
 NINE = [
-    basket.split()
-    for basket in ["Books CD DVD", "CD Games", "CD DVD", "Books CD Games", "Books DVD", "CD DVD", "Books DVD", "Books CD DVD Video", "Books CD DVD"]
+    ["Books", "CD", "DVD"],
+    ["CD", "Games"],
+    ["CD", "DVD"],
+    ["Books", "CD", "Games"],
+    ["Books", "DVD"],
+    ["CD", "DVD"],
+    ["Books", "DVD"],
+    ["Books", "CD", "DVD", "Video"],
+    ["Books", "CD", "DVD"],
 ]
 
 
