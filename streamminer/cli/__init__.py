@@ -5,7 +5,17 @@ import click
 from streamminer.cli import demo, files, inspection, roles
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """Keep the order in which a newcomer meets them."""
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Settings come from flags, STREAMMINER_* variables or streamminer.toml, in that order.",
+)
 @click.version_option(package_name="streamminer")
 def main() -> None:
     """Exact association rules from receipts: in a file, or live from Kafka.
@@ -29,5 +39,6 @@ for command in (
     inspection.rules,
     inspection.recommend,
     inspection.status,
+    inspection.doctor,
 ):
     main.add_command(command)

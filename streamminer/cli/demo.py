@@ -5,18 +5,22 @@ import click
 from streamminer.cli.options import command
 from streamminer.settings import HttpSettings, Settings, WindowSettings
 
-_DEFAULTS = {"refresh": "1d", "min_support": "0.3%"}
+# A share of the first days' few baskets would be a count of 1, and all noise.
+_DEFAULTS = {"refresh": "1d", "min_count": 30}
 
 
-@command(WindowSettings, "refresh", HttpSettings, defaults=_DEFAULTS)
+@command(WindowSettings, "refresh", "ignore", HttpSettings, defaults=_DEFAULTS)
 @click.option(
     "--speed",
     type=click.FloatRange(0, min_open=True),
     default=260_000,
+    metavar="N",
     help="How many times faster than life. [default: the year in two minutes]",
 )
 def demo(settings: Settings, speed: float) -> None:
-    """Stream a real year of grocery receipts, with no servers, and watch rules come and go.
+    """Watch rules come and go in a real year of grocery receipts.
+
+    The whole pipeline runs in this process, with no servers.
 
     \b
     Example:

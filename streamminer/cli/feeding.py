@@ -1,11 +1,13 @@
 """Turning a file into input records, and sending them at a pace."""
 
 import dataclasses
+import itertools
 import logging
 import time
 from contextlib import closing
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamminer.adapters import connect_broker
 from streamminer.cli.progress import progress
@@ -27,38 +29,57 @@ _TICK_S = 0.02
 _PATIENCE_S = 30
 
 
-def file_script(file: str, settings: Settings) -> tuple[Script, Settings]:
+def file_script(file: str, settings: Settings, segment_field: str) -> tuple[Script, Settings]:
     """Read a file as records. Also give the settings that remain to be applied to them."""
     content = read_file(file, settings, times=True)
     if isinstance(content, MessageFile):
         return script_of_messages(content, settings), settings
-    for note in content.notes:
+    baskets = counting(ItemRules(settings))(content.baskets)
+    receipts = content._replace(baskets=baskets).without_empty()
+    for note in receipts.notes:
         log.info("%s", note)
-    counted = content._replace(
-        baskets=counting(ItemRules(settings))(content.baskets)
-    ).without_empty()
-    applied = dataclasses.asdict(FeedSettings(segment_by=settings.segment_by and "store"))
-    applied |= dataclasses.asdict(ItemSettings(catalog=settings.catalog))
-    return script_of_receipts(counted, "store"), dataclasses.replace(settings, **applied)
+    if not len(receipts.baskets):
+        raise InputError(f"{file} holds no baskets, once the ignored items are left out")
+    applied = vars(FeedSettings(segment_by=settings.segment_by and segment_field))
+    applied |= vars(ItemSettings(catalog=settings.catalog))
+    return script_of_receipts(receipts, segment_field), dataclasses.replace(settings, **applied)
 
 
 def demo_script() -> Script:
-    """A real year of grocery receipts, by product type."""
+    """A real year of grocery receipts, by product type. Sending it again changes nothing."""
     receipts = read_journey("type")
     log.info("%s", *receipts.notes)
-    return script_of_receipts(receipts, "store")
+    return script_of_receipts(receipts, "store", numbered=True)
 
 
-def send(script: Script, settings: Settings, rate: float | None, speed: float | None) -> None:
-    """Send records at a rate, at a multiple of their own pace, or else as fast as they go."""
-    records, topic = script.records, settings.topic("transactions")
-    if speed and not script.times_us.any():
+def feed_file(
+    file: str | None, settings: Settings, rate: float | None, speed: float | None
+) -> None:
+    """Send a file, or else the demo's receipts, to the input topic."""
+    with closing(connect_broker(settings)) as broker:
+        script, remaining = (
+            file_script(file, settings, settings.segment_by or "store")
+            if file
+            else (demo_script(), settings)
+        )
+        if ItemRules(remaining).changes_items:
+            log.warning("Messages are sent as they are: give ignore and levels to the miner.")
+        _send(script, broker, settings, _due_s(script, rate, speed))
+
+
+def _due_s(script: Script, rate: float | None, speed: float | None) -> NDArray[np.floating]:
+    """Pace records at a rate, at a multiple of their own pace, or else as fast as they go."""
+    if not speed:
+        return np.arange(len(script.records)) / (rate or np.inf)
+    if not script.times_us.any():
         raise InputError("the file has no times for --speed to follow; use --rate")
-    due_s = np.arange(len(records)) / (rate or np.inf)
-    if speed:
-        due_s = (script.times_us - script.times_us[0]) / SECOND_US / speed
-    with closing(connect_broker(settings)) as broker, progress("Sending", len(records)) as report:
-        _await_topic(broker, settings)
+    return np.asarray((script.times_us - script.times_us[0]) / SECOND_US / speed)
+
+
+def _send(script: Script, broker: Broker, settings: Settings, due_s: NDArray[np.floating]) -> None:
+    records, topic = script.records, settings.topic("transactions")
+    _await_topic(broker, settings)
+    with progress("Sending", len(records)) as report:
         sent, began_s = 0, time.monotonic()
         while sent < len(records):
             due = int(np.searchsorted(due_s, time.monotonic() - began_s, side="right"))
@@ -71,14 +92,15 @@ def send(script: Script, settings: Settings, rate: float | None, speed: float | 
 
 def _await_topic(broker: Broker, settings: Settings) -> None:
     deadline_s = time.monotonic() + _PATIENCE_S
-    while True:
+    for attempt in itertools.count():
         try:
             layout.create_input_topic(broker, settings)
             broker.describe(settings.topic("transactions"))
         except UnavailableError as error:
             if time.monotonic() > deadline_s:
                 raise
-            log.info("Waiting: %s", error)
+            if not attempt:
+                log.info("%s. Waiting up to %d s for it.", error, _PATIENCE_S)
             time.sleep(1)
         else:
             return

@@ -1,6 +1,5 @@
 """The commands that take a file."""
 
-import logging
 from pathlib import Path
 
 import click
@@ -15,12 +14,10 @@ from streamminer.settings import (
     WindowSettings,
 )
 
-log = logging.getLogger(__name__)
-
 _ABOVE_ZERO = click.FloatRange(0, min_open=True)
 
 
-@command(MiningSettings, ItemSettings, FileSettings)
+@command(MiningSettings, ItemSettings, FileSettings, without=("segment_by",), standalone=True)
 @click.argument("file")
 @click.option("--itemsets", is_flag=True, help="Give the frequent itemsets instead of rules.")
 @click.option("--explain", is_flag=True, help="Show what Apriori did at each level.")
@@ -59,11 +56,16 @@ def mine(
         views.show_levels(frequent.explain(baskets, min_count, settings), out)
 
 
-@command(WindowSettings, PublishSettings, ItemSettings, FileSettings, defaults={"refresh": "1h"})
+@command(
+    *(WindowSettings, PublishSettings, ItemSettings, FileSettings),
+    without=("rules_encoding",),
+    defaults={"refresh": "1h"},
+    standalone=True,
+)
 @click.argument("file")
 @output_options
 def replay(settings: Settings, file: str, form: str | None, output: Path | None) -> None:
-    """Run a file through the streaming pipeline, with no servers, in event time.
+    """Run a file through the pipeline in event time, with no servers.
 
     As jsonl, it gives every record that the service would publish. Otherwise it gives the rules
     of the last window.
@@ -81,9 +83,12 @@ def replay(settings: Settings, file: str, form: str | None, output: Path | None)
 @command("name", "kafka", "input_topic", "client", ItemSettings, FileSettings)
 @click.argument("file", required=False)
 @click.option("--demo", is_flag=True, help="Send the demo's year of receipts instead of a file.")
-@click.option("--rate", type=_ABOVE_ZERO, help="Send this many baskets a second.")
+@click.option("--rate", type=_ABOVE_ZERO, metavar="N", help="Send this many baskets a second.")
 @click.option(
-    "--speed", type=_ABOVE_ZERO, help="Send this many times faster than the file's times."
+    "--speed",
+    type=_ABOVE_ZERO,
+    metavar="N",
+    help="Send this many times faster than the file's times.",
 )
 def feed(
     settings: Settings, file: str | None, demo: bool, rate: float | None, speed: float | None
@@ -94,10 +99,10 @@ def feed(
     Example:
       streamminer feed sales.csv --rate 500
     """
-    from streamminer.cli.feeding import demo_script, file_script, send
-
     if demo == bool(file):
         raise click.UsageError("name a FILE, or pass --demo")
     if rate and speed:
         raise click.UsageError("pass --rate or --speed, not both")
-    send(file_script(file, settings)[0] if file else demo_script(), settings, rate, speed)
+    from streamminer.cli.feeding import feed_file
+
+    feed_file(file, settings, rate, speed)

@@ -4,54 +4,86 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
 import click
 
 from streamminer.errors import BudgetError, InputError, StreamminerError
 from streamminer.settings import Settings, load
-from streamminer.settings.loading import description, plain_type
+from streamminer.settings.describing import Setting, default_text, sections
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+log = logging.getLogger(__name__)
 
-_FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
 _PLAIN_LOG = "%(message)s"
 _TIMED_LOG = "%(asctime)s %(levelname)s %(message)s"
+_INTERRUPTED = 130
 
 
 class _UsageFailure(click.ClickException):
     exit_code = 2
 
 
-def command(
-    *groups: Any, defaults: Mapping[str, Any] | None = None, service: bool = False
-) -> Callable[[Callable[..., None]], click.Command]:
-    """Make a command with a flag for each setting of some groups, or for single settings by name.
+class _Flag(click.Option):
+    """A setting's flag. The settings model checks its value, as it does a variable's."""
 
-    The function takes the merged ``Settings`` first, and then its own options.
+    def __init__(self, setting: Setting, section: str, default: object, *, hidden: bool) -> None:
+        shown = default_text(default)
+        super().__init__(
+            [f"{setting.flag}/--no-{setting.flag[2:]}" if setting.switch else setting.flag],
+            default=None,
+            metavar=setting.metavar,
+            multiple=setting.repeatable,
+            help=setting.description + (shown and f" [default: {shown}]"),
+            hidden=hidden,
+        )
+        self.section = section
+
+
+class _Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        listed: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (row := option.get_help_record(ctx)):
+                section = option.section if isinstance(option, _Flag) else "Options"
+                listed.setdefault(section, []).append(row)
+        for section, rows in listed.items():
+            with formatter.section(section):
+                formatter.write_dl(rows, col_max=24)
+
+
+def command(
+    *groups: Any,
+    without: tuple[str, ...] = (),
+    defaults: Mapping[str, Any] | None = None,
+    service: bool = False,
+    standalone: bool = False,
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a command that uses some groups of settings, and single settings by name.
+
+    It accepts every setting, so that one set of flags serves all of a pipeline's commands, and its
+    help lists those that it uses. A ``standalone`` one says when it is given any other. The
+    function takes the merged ``Settings`` first, and then its own options.
     """
-    names = dict.fromkeys(name for group in groups for name in _names(group))
+    used, own = {name for group in groups for name in _names(group)} - {*without}, defaults or {}
 
     def decorate(function: Callable[..., None]) -> click.Command:
         @functools.wraps(function)
         def invoke(config: Path | None, **options: Any) -> None:
-            flags = {
-                name: value for name in names if (value := options.pop(name)) not in (None, ())
-            }
+            flags = {name: options.pop(name) for name in _names(Settings)}
+            flags = {name: value for name, value in flags.items() if value not in (None, ())}
             logging.basicConfig(format=_TIMED_LOG if service else _PLAIN_LOG)
             logging.getLogger("streamminer").setLevel(logging.INFO)
-            try:
-                function(Settings(**load(flags, os.environ, config, defaults or {})), **options)
-            except (InputError, BudgetError) as error:
-                raise _UsageFailure(str(error)) from None
-            except StreamminerError as error:
-                raise click.ClickException(str(error)) from None
+            for name in sorted(flags.keys() - used) if standalone else ():
+                log.warning("--%s has no effect on %s.", name.replace("_", "-"), made.name)
+            with _exit_codes():
+                function(Settings(**load(flags, os.environ, config, own)), **options)
 
-        made = click.command(invoke)
-        made.params += [_flag(_FIELDS[name], (defaults or {}).get(name)) for name in names]
-        made.params.append(_config_option())
+        made = click.command(cls=_Command)(invoke)
+        made.params += [_config_option(), *_flags(used, own)]
         return made
 
     return decorate
@@ -62,35 +94,35 @@ def output_options(function: Callable[..., Any]) -> Callable[..., Any]:
     formats = click.Choice(["table", "csv", "jsonl"])
     path = click.Path(dir_okay=False, path_type=Path)
     to_file = "Write a file instead: .csv, .tsv, .jsonl, .json, .parquet or .xlsx."
+    as_form = "table, csv or jsonl. [default: table]"
     function = click.option("-o", "--output", type=path, help=to_file)(function)
-    return click.option("--format", "form", type=formats, help="[default: table]")(function)
+    return click.option("--format", "form", type=formats, metavar="FORMAT", help=as_form)(function)
 
 
-segment_option: Decorator = click.option(
-    "--segment", default="all", help="A value of segment_by, instead of the whole feed."
-)
+@contextmanager
+def _exit_codes() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, BudgetError) as error:
+        raise _UsageFailure(str(error)) from None
+    except BrokenPipeError:
+        # The reader has all that it wants, as `head` does. Python flushes once more on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except StreamminerError as error:
+        raise click.ClickException(str(error)) from None
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(_INTERRUPTED) from None
 
 
 def _names(group: Any) -> list[str]:
     return [group] if isinstance(group, str) else [each.name for each in dataclasses.fields(group)]
 
 
-def _flag(field: dataclasses.Field[Any], default: object) -> click.Option:
-    kind, flag = plain_type(field), field.name.replace("_", "-")
-    default = field.default if default is None else default
-    text = description(field) + ("" if default in (None, (), False) else f" [default: {default}]")
-    if kind is bool:
-        return click.Option([f"--{flag}/--no-{flag}", field.name], default=None, help=text)
-    choices = [
-        each for part in (kind, *get_args(kind)) for each in get_args(part) if isinstance(each, str)
-    ]
-    return click.Option(
-        [f"--{flag}", field.name],
-        type=click.Choice(choices) if choices else str,
-        metavar=None if choices else "VALUE",
-        multiple=get_origin(kind) is tuple,
-        help=text,
-    )
+def _flags(used: set[str], defaults: Mapping[str, Any]) -> Iterator[_Flag]:
+    for section, settings in sections().items():
+        for each in settings:
+            default = defaults.get(each.name, getattr(Settings, each.name))
+            yield _Flag(each, section, default, hidden=each.name not in used)
 
 
 def _config_option() -> click.Option:

@@ -13,6 +13,7 @@ from streamminer.cli import views
 from streamminer.cli.feeding import file_script
 from streamminer.cli.output import Output
 from streamminer.cli.progress import progress
+from streamminer.errors import InputError
 from streamminer.pipeline.replay import Replay
 from streamminer.pipeline.status import read_status
 from streamminer.ports import ALL, Record
@@ -46,22 +47,29 @@ class LocalPipeline:
 
     def __init__(self, settings: Settings, listener: Listener) -> None:
         self.store = MemoryStore()
-        own = Settings()
         settings = replace(
-            settings, input_topic=None, start_from=own.start_from, rules_encoding="json"
+            settings, input_topic=None, start_from=Settings.start_from, rules_encoding="json"
         )
-        self.replay = Replay(_Overheard(listener), self.store, settings)
+        self._broker, self._topic = _Overheard(listener), settings.topic("transactions")
+        self.replay = Replay(self._broker, self.store, settings)
+
+    def drop_input(self, records: int) -> None:
+        """Free the first records, once stored. Any that is rejected later will have no payload."""
+        self._broker.delete_before(self._topic, 0, records)
 
 
 def replay_file(file: str, settings: Settings, out: Output) -> None:
     """Replay a file, and give every record as jsonl, or else the last window's rules."""
-    script, remaining = file_script(file, settings)
+    script, remaining = file_script(file, settings, "store")
     if out.form == "jsonl":
         with out.open() as stream:
             _run(script, remaining, lambda role, records: _write_records(stream, role, records))
-    elif result := _run(script, remaining, lambda *_: None).replay.miner.segments[ALL].result:
-        views.note_thresholds(result.n_baskets, result.min_count, settings)
-        views.show_rules(result.rules, out, ItemRules(settings))
+        return
+    whole_feed = _run(script, remaining, lambda *_: None).replay.miner.segments.get(ALL)
+    if not (whole_feed and (result := whole_feed.result) and result.n_baskets):
+        raise InputError(f"{file} gives no baskets; --format jsonl shows why any was rejected")
+    views.note_thresholds(result.n_baskets, result.min_count, settings)
+    views.show_rules(result.rules, out, ItemRules(settings))
 
 
 def _run(script: Script, settings: Settings, listener: Listener) -> LocalPipeline:

@@ -27,9 +27,9 @@ _MINER = WindowSettings, PublishSettings, ItemSettings, ServerSettings
 _API = HttpSettings, "name", "redis", ItemSettings
 
 
-@command(*_MINER, *_INGEST, *_API, service=True)
+@command(*_INGEST, *_MINER, *_API, service=True)
 def run(settings: Settings) -> None:
-    """Run ingest, the miner and the API together, against Kafka and Redis.
+    """Run ingest, the miner and the API together, on Kafka and Redis.
 
     \b
     Example:
@@ -38,7 +38,7 @@ def run(settings: Settings) -> None:
     _serve(settings, "ingest", "miner", "api")
 
 
-@command(*_MINER, *_INGEST, *_API, service=True)
+@command(*_INGEST, service=True)
 def ingest(settings: Settings) -> None:
     """Store the input topic's receipts in Redis.
 
@@ -49,7 +49,7 @@ def ingest(settings: Settings) -> None:
     _serve(settings, "ingest")
 
 
-@command(*_MINER, *_INGEST, *_API, service=True)
+@command(*_MINER, service=True)
 def miner(settings: Settings) -> None:
     """Keep the window's counts in Redis, and publish its rules.
 
@@ -60,9 +60,9 @@ def miner(settings: Settings) -> None:
     _serve(settings, "miner")
 
 
-@command(*_MINER, *_INGEST, *_API, service=True)
+@command(*_API, service=True)
 def api(settings: Settings) -> None:
-    """Answer look-ups over HTTP.
+    """Serve recommendations, rules, status and metrics over HTTP.
 
     \b
     Example:

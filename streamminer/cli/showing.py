@@ -1,14 +1,22 @@
-"""Playing the demo, with a line for each refresh."""
+"""Playing the demo, and telling what happens to its rules."""
 
 import logging
+import math
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from heapq import nlargest
+from typing import Any
 
+import click
 import msgspec
-from rich.console import Console
+from rich.console import Group
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 from rich.text import Text
 
 from streamminer.cli.feeding import demo_script
@@ -16,8 +24,8 @@ from streamminer.cli.replaying import LocalPipeline
 from streamminer.cli.roles import stop_on_signals
 from streamminer.pipeline.lookups import Lookups
 from streamminer.pipeline.service import run_loops
-from streamminer.ports import Record
-from streamminer.settings import Settings
+from streamminer.ports import ALL, Record
+from streamminer.settings import HttpSettings, Settings
 from streamminer.sources.items import ItemRules
 from streamminer.sources.message_files import Script
 from streamminer.times import SECOND_US
@@ -25,55 +33,79 @@ from streamminer.web.server import Server
 
 log = logging.getLogger(__name__)
 
+Rule = dict[str, Any]
 
-class _Commentary:
-    """Reads the topics as any consumer would, and tells the best rule that came and that went."""
+_BEST_RULES = 8
+
+
+class Commentary:
+    """Reads the topics as any consumer would, and tells the best rules that came and went."""
 
     def __init__(self) -> None:
-        self._console = Console(highlight=False, soft_wrap=True)
-        self._lifts: dict[bytes, float] = {}
-        self._came: dict[bytes, float] = {}
-        self._went: dict[bytes, float] = {}
+        self._status: dict[str, Any] = {}
+        self._live: dict[bytes | None, Rule] = {}
+        self._told: dict[bytes | None, Rule] = {}
 
     def __call__(self, role: str, records: Iterable[Record]) -> None:
         for key, value, _ in records:
-            if role == "status" and value:
-                self._tell(msgspec.json.decode(value))
-            elif role == "rules" and key and value:
-                lift = msgspec.json.decode(value)["lift"]
-                if key not in self._lifts:
-                    self._came[key] = lift
-                self._lifts[key] = lift
-            elif role == "rules" and key:
-                self._went[key] = self._lifts.pop(key)
+            content = msgspec.json.decode(value) if value and role != "rejected" else {}
+            if role == "status" and content["segment"] == ALL:
+                self._status = content
+            elif role == "rules" and not content:
+                self._live.pop(key, None)
+            elif role == "rules" and content["segment"] == ALL:
+                self._live[key] = content
 
-    def _tell(self, status: dict[str, object]) -> None:
-        day = str(status["window_end"])[:10]
-        summary = f"{day}  {status['baskets']:,} baskets  {status['rules']:,} rules"
-        self._console.print(Text(f"{summary}  +{len(self._came)} -{len(self._went)}", "bold"))
-        for sign, style, rules in (("+", "green", self._came), ("-", "red", self._went)):
+    def summary(self) -> str:
+        """Describe the window in one line."""
+        if not self._status:
+            return "Waiting for the first baskets"
+        return "{window_end!s:.10}  {baskets:,} baskets  {rules:,} rules".format(**self._status)
+
+    def news(self) -> Iterator[Text]:
+        """Tell what has come and gone since the last call: a line for each, naming the best."""
+        came = [rule for key, rule in self._live.items() if key not in self._told]
+        went = [rule for key, rule in self._told.items() if key not in self._live]
+        self._told = dict(self._live)
+        for sign, style, rules in (("+", "green", came), ("-", "red", went)):
             if rules:
-                key = min(rules, key=lambda key: (key.count(b'","'), -rules[key]))
-                left, right = (
-                    " + ".join(side).capitalize() for side in msgspec.json.decode(key)[1:]
+                best = max(rules, key=_interest)
+                more = f", and {len(rules) - 1:,} more" if len(rules) > 1 else ""
+                yield Text.assemble(
+                    (f"{self._status['window_end']!s:.10}  ", "dim"),
+                    (f"{sign} {_sentence(best)}", style),
+                    (f"  lift {best['lift']:.1f}{more}", "dim"),
                 )
-                self._console.print(
-                    Text(f"  {sign} {left} => {right}  (lift {rules[key]:.1f})", style)
-                )
-            rules.clear()
+
+    def board(self, done: float, url: str) -> Panel:
+        """Lay out the best rules of the moment, above a bar for the year."""
+        table = Table("", box=None, expand=True, header_style="dim", pad_edge=False)
+        table.columns[0].ratio, table.columns[0].no_wrap = 1, True
+        for name in ("baskets", "confidence", "lift"):
+            table.add_column(name, justify="right")
+        for rule in nlargest(_BEST_RULES, self._live.values(), key=_interest):
+            measures = f"{rule['count']:,}", f"{rule['confidence']:.0%}", f"{rule['lift']:.1f}"
+            table.add_row(Text(_sentence(rule)), *measures)
+        return Panel(
+            Group(table, ProgressBar(1, done)),
+            title=Text(self.summary(), "bold"),
+            subtitle=Text(f"{url}/v1/rules"),
+        )
 
 
 def show_demo(settings: Settings, speed: float) -> None:
     """Play the year beside the API. On a terminal, the API stays up until Ctrl-C."""
-    script, stop = demo_script(), stop_on_signals()
-    pipeline = LocalPipeline(settings, _Commentary())
-    server = Server(Lookups(pipeline.store, ItemRules(settings)), settings)
-    log.info("Try %s/v1/rules while it runs.", server.url)
+    commentary, stop = Commentary(), stop_on_signals()
+    pipeline = LocalPipeline(settings, commentary)
+    lookups = Lookups(pipeline.store, ItemRules(settings))
+    server = Server(lookups, settings, or_any_port=settings.port == HttpSettings.port)
     with ThreadPoolExecutor(1) as thread:
         serving = thread.submit(run_loops, {"API": server}, stop)
         try:
-            _play(pipeline, script, speed, stop)
-            if sys.stdin.isatty() and not stop.is_set():
+            script = demo_script()
+            log.info("Try %s/v1/rules while it runs. Ctrl-C stops.", server.url)
+            _tell(commentary, _play(pipeline, script, speed, stop), server.url)
+            if sys.stdin.isatty() and sys.stdout.isatty() and not stop.is_set():
                 log.info("That was the year. %s stays up until Ctrl-C.", server.url)
                 stop.wait()
         finally:
@@ -81,9 +113,41 @@ def show_demo(settings: Settings, speed: float) -> None:
         serving.result()
 
 
-def _play(pipeline: LocalPipeline, script: Script, speed: float, stop: threading.Event) -> None:
-    began_s = time.monotonic()
+def _play(
+    pipeline: LocalPipeline, script: Script, speed: float, stop: threading.Event
+) -> Iterator[float]:
+    """Replay at a multiple of life's pace, giving the share that is done after each refresh."""
+    due_s, last_us = time.monotonic(), int(script.times_us[0])
     for done in pipeline.replay.run(script):
-        due_s = (script.times_us[done - 1] - script.times_us[0]) / SECOND_US / speed
-        if stop.wait(began_s + float(due_s) - time.monotonic()):
+        pipeline.drop_input(done)
+        yield done / len(script.records)
+        now_us = int(script.times_us[done - 1])
+        # A slow step, such as one that compiles, is not made up for with a rush.
+        due_s = max(due_s + (now_us - last_us) / SECOND_US / speed, time.monotonic())
+        last_us = now_us
+        if stop.wait(due_s - time.monotonic()):
             return
+
+
+def _tell(commentary: Commentary, steps: Iterable[float], url: str) -> None:
+    if not sys.stdout.isatty():
+        for _ in steps:
+            for line in commentary.news():
+                click.echo(line.plain)
+        click.echo(commentary.summary())
+        return
+    with Live(auto_refresh=False) as live:
+        for done in steps:
+            for line in commentary.news():
+                live.console.print(line, no_wrap=True, overflow="ellipsis")
+            live.update(commentary.board(done, url), refresh=True)
+
+
+def _interest(rule: Rule) -> tuple[int, float]:
+    """Short rules are the easiest to take in at a glance."""
+    length = len(rule["antecedent"]) + len(rule["consequent"])
+    return -length, math.sqrt(rule["count"]) * math.log(rule["lift"])
+
+
+def _sentence(rule: Rule) -> str:
+    return " => ".join(" + ".join(rule[side]).lower() for side in ("antecedent", "consequent"))

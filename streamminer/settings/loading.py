@@ -4,13 +4,14 @@ import dataclasses
 import difflib
 import numbers
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar
 
 import msgspec
 
 from streamminer.errors import InputError
+from streamminer.settings.describing import describe
 from streamminer.settings.model import Settings
 
 Group = TypeVar("Group")
@@ -32,7 +33,7 @@ def parse(group: type[Group], values: Mapping[str, Any], where: str = "") -> Gro
     Traceback (most recent call last):
     streamminer.errors.InputError: there is no setting windw; did you mean window?
     """
-    return group(**_converted(group, values, where))
+    return group(**_converted(group, values, lambda name: f"{where}{name}"))
 
 
 def load(
@@ -49,51 +50,56 @@ def load(
     }
     file = file or (DEFAULT_FILE if DEFAULT_FILE.is_file() else None)
     merged: dict[str, Any] = {}
-    for values, where in [
-        (defaults, ""),
-        (_read_toml(file) if file else {}, f"{file}: "),
-        (from_variables, f"{PREFIX}* variables: "),
-        (flags, ""),
-    ]:
+    layers: list[tuple[Mapping[str, Any], Callable[[str], str]]] = [
+        (defaults, str),
+        (_read_toml(file) if file else {}, lambda name: f"{name} in {file}"),
+        (from_variables, lambda name: f"{PREFIX}{name.upper()}"),
+        (flags, lambda name: f"--{name.replace('_', '-')}"),
+    ]
+    for values, spell in layers:
         if _THRESHOLDS & values.keys():  # They are one setting, spelled two ways.
             merged = {name: merged[name] for name in merged.keys() - _THRESHOLDS}
-        merged |= _converted(Settings, values, where)
+        merged |= _converted(Settings, values, spell)
     return merged
 
 
-def description(field: dataclasses.Field[Any]) -> str:
-    """The sentence that describes a setting."""
-    return str(get_args(field.type)[-1].description)
-
-
-def plain_type(field: dataclasses.Field[Any]) -> Any:
-    """A setting's type, without its description and constraints."""
-    return get_args(field.type)[0]
-
-
-def _converted(group: Any, values: Mapping[str, Any], where: str) -> dict[str, Any]:
+def _converted(
+    group: Any, values: Mapping[str, Any], spell: Callable[[str], str]
+) -> dict[str, Any]:
+    """Convert one source's values. ``spell`` names a setting as the user wrote it there."""
     fields = {field.name: field for field in dataclasses.fields(group)}
     converted = {}
     for name, value in values.items():
         if name not in fields:
-            raise InputError(f"{where}there is no setting {name}{_suggestion(name, fields)}")
+            source = "" if spell(name) == name else f"{spell(name)}: "
+            raise InputError(f"{source}there is no setting {name}{_suggestion(name, fields)}")
         try:
             converted[name] = _convert(fields[name], value)
         except ValueError as error:
-            raise InputError(f"{where}{name}: {str(error).replace('`', '')}") from None
+            expected = describe(fields[name]).expected
+            cause = f"expected {expected}" if expected else str(error).replace("`", "")
+            raise InputError(f"{spell(name)}: {cause}") from None
     return converted
 
 
 def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
     if field.default is None and isinstance(value, str) and value in ("auto", "none"):
         return None
-    if get_origin(plain_type(field)) is tuple and isinstance(value, str | int):
-        value = [str(value)]
+    if describe(field).repeatable:
+        value = _texts(value)
     if isinstance(value, Path):
         value = str(value)
     if isinstance(value, numbers.Integral) and not isinstance(value, int):
         value = int(value)
     return msgspec.convert(value, field.type, strict=False, dec_hook=_parse_value)
+
+
+def _texts(value: Any) -> Any:
+    """Take one value or several, and item codes written as numbers. A variable's list is JSON."""
+    if isinstance(value, str) and value.startswith('["'):
+        value = msgspec.json.decode(value)
+    several = value if isinstance(value, list | tuple | set | frozenset) else [value]
+    return [str(each) if type(each) is int else each for each in several]
 
 
 def _parse_value(kind: Any, value: Any) -> Any:
@@ -109,4 +115,6 @@ def _read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise InputError(f"{file} cannot be read as TOML: {error}") from None
+        raise InputError(
+            f'{file} cannot be read as TOML: {error}; write UTF-8 lines such as window = "7d"'
+        ) from None

@@ -26,7 +26,7 @@ _FOLLOWERS = 50
 class Script(NamedTuple):
     """Input records in the order in which they are to be sent."""
 
-    records: list[Record]
+    records: Sequence[Record]
     times_us: Int64s
     """When each is due, in event time. It never goes back, and is 0 where a file has no times."""
 
@@ -36,21 +36,43 @@ class Script(NamedTuple):
         return (slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(self.records)]))
 
 
-def script_of_receipts(receipts: Receipts, segment_field: str) -> Script:
-    """Write receipts as plain sales, in time order."""
+class _Sales(Sequence[Record]):
+    """Receipts as records, each written only when it is asked for: the columns are far smaller."""
+
+    def __init__(self, receipts: Receipts, segment_field: str, numbered: bool) -> None:
+        self._receipts, self._segment_field, self._numbered = receipts, segment_field, numbered
+        self._items = np.array(receipts.baskets.items, object)
+
+    def __len__(self) -> int:
+        return len(self._receipts.baskets)
+
+    def __getitem__(self, index: Any) -> Any:
+        rows = range(len(self))[index]
+        return self._records(rows) if isinstance(rows, range) else self._records([rows])[0]
+
+    def _records(self, rows: Sequence[int]) -> list[Record]:
+        baskets, times_us, segments, _ = self._receipts.take(np.array(rows, np.int64))
+        columns: dict[str, Sequence[Any]] = {"id": rows} if self._numbered else {}
+        if segments is not None:
+            columns[self._segment_field] = segments
+        if times_us is not None:
+            times = times_us.astype("M8[us]")
+            columns["ts"] = np.datetime_as_string(times, timezone="UTC").tolist()
+        items = self._items[baskets.item_ids].tolist()
+        columns["items"] = [items[start:end] for start, end in pairwise(baskets.offsets.tolist())]
+        sales = zip(*columns.values(), strict=True)
+        return [
+            Record(None, msgspec.json.encode(dict(zip(columns, each, strict=True))))
+            for each in sales
+        ]
+
+
+def script_of_receipts(receipts: Receipts, segment_field: str, *, numbered: bool = False) -> Script:
+    """Write receipts as plain sales, in time order, with their places as ids if ``numbered``."""
     if receipts.times_us is not None:
         receipts = receipts.take(np.argsort(receipts.times_us, kind="stable"))
-    baskets, times_us = receipts.baskets, receipts.times_us
-    items = np.array(baskets.items, object)[baskets.item_ids].tolist()
-    columns: dict[str, Sequence[Any]] = {}
-    if times_us is not None:
-        columns["ts"] = np.datetime_as_string(times_us.astype("M8[us]"), timezone="UTC").tolist()
-    if receipts.segments is not None:
-        columns[segment_field] = receipts.segments
-    columns["items"] = [items[start:end] for start, end in pairwise(baskets.offsets.tolist())]
-    sales = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    records = [Record(None, msgspec.json.encode(sale)) for sale in sales]
-    return Script(records, np.zeros(len(records), np.int64) if times_us is None else times_us)
+    sales, times_us = _Sales(receipts, segment_field, numbered), receipts.times_us
+    return Script(sales, np.zeros(len(sales), np.int64) if times_us is None else times_us)
 
 
 def script_of_messages(file: MessageFile, settings: FeedSettings) -> Script:

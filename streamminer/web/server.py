@@ -1,5 +1,6 @@
 """Serving the API as one of a process's loops."""
 
+import errno
 import socket
 import threading
 
@@ -14,16 +15,11 @@ from streamminer.web.app import create_app
 class Server:
     """Listens at once, so that a port in use is reported before anything else starts."""
 
-    def __init__(self, lookups: Lookups, settings: HttpSettings) -> None:
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        try:
-            listener = socket.create_server((settings.host, settings.port), family=family)
-        except OSError as error:
-            raise InputError(
-                f"cannot listen on {settings.host}:{settings.port} ({error.strerror}): "
-                "pass another --port or --host"
-            ) from None
-        host = f"[{settings.host}]" if family == socket.AF_INET6 else settings.host
+    def __init__(
+        self, lookups: Lookups, settings: HttpSettings, *, or_any_port: bool = False
+    ) -> None:
+        listener = _listen(settings.host, settings.port, or_any_port)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
         self.url = f"http://{host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
             create_app(lookups), log_config=None, access_log=False, timeout_graceful_shutdown=3
@@ -40,3 +36,20 @@ class Server:
     def close(self) -> None:
         self._server.should_exit = True
         self._thread.join()
+
+
+def _listen(host: str, port: int, or_any_port: bool) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        if or_any_port and error.errno == errno.EADDRINUSE:
+            return _listen(host, 0, False)
+        cause = str(error.strerror).partition(" (")[0]
+        raise InputError(
+            f"cannot listen on {host}:{port} ({cause}): pass another --port or --host"
+        ) from None
+    # asyncio sets this only on sockets of its own making. Without it, each answer on a connection
+    # that is kept alive waits 40 ms for a delayed acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
