@@ -2,21 +2,19 @@
 
 import math
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, pairwise
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from streamminer.errors import InputError
 from streamminer.kernels import Int32s, Int64s, kernel
+from streamminer.numbering import DROPPED, number_items, number_values
 
 Item = str | int
-
-DROPPED = -1
-"""The id of an item that is to be left out."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -38,13 +36,13 @@ class Baskets:
         """Take any iterable of baskets, each an iterable of text or integers."""
         lists = _as_collections(baskets)
         offsets = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
-        ids: defaultdict[Hashable, int] = defaultdict(count().__next__)
+        flat: list[Any] = []
+        deque(map(flat.extend, lists), maxlen=0)
         try:
-            flat = map(ids.__getitem__, chain.from_iterable(lists))
-            item_ids = np.fromiter(flat, np.int32, offsets[-1])
+            numbered = number_items(flat)
         except TypeError as error:
             raise InputError(f"an item must be text or an integer ({error})") from None
-        return cls.from_ids(offsets, item_ids, list(ids))
+        return cls.from_ids(offsets, *numbered)
 
     @classmethod
     def from_ids(cls, offsets: Any, item_ids: Any, items: Sequence[Any]) -> Self:
@@ -143,13 +141,19 @@ def clean_item(item: Any) -> Item:
 
 def _distinct_items(raw: Sequence[Any]) -> tuple[Int32s, list[Item]]:
     """Number items by their cleaned text, so that 123, "123" and " 123" are one."""
-    ids: defaultdict[str, int] = defaultdict(count().__next__, {"": DROPPED})
-    cleaned = list(map(clean_item, raw))
-    mapping = np.fromiter(map(ids.__getitem__, map(str, cleaned)), np.int32, len(raw))
-    if len(ids) - 1 == len(raw):
+    cleaned = _already_clean(raw) or list(map(clean_item, raw))
+    mapping, texts = number_values(list(map(str, cleaned)), blank="")
+    if len(texts) == len(raw):
         return mapping, cleaned
     distinct, firsts = np.unique(mapping, return_index=True)
     return mapping, [cleaned[first] for first in firsts[distinct != DROPPED].tolist()]
+
+
+def _already_clean(raw: Sequence[Any]) -> list[Item]:
+    """Give the items if they need no cleaning, found out in bulk."""
+    kinds, items = set(map(type, raw)), list(raw)
+    plain = kinds == {str} and "".join(items).isascii() and list(map(str.strip, items)) == items
+    return items if plain or kinds == {int} else []
 
 
 def _as_collections(baskets: Iterable[Iterable[Any]]) -> list[Collection[Any]]:

@@ -17,7 +17,7 @@ from streamminer.settings import MiningSettings
 # or few items, and only then is a tree planted to find out, on a sample.
 _DENSE = 0.25
 _FEW_ITEMS = 32
-_SAMPLE = 10_000
+_SAMPLE = 2_500
 _COMPACT = 0.22
 
 
@@ -75,7 +75,7 @@ def _choose(baskets: Baskets, min_count: int, ranked: Ranked) -> Apriori | FpGro
     density = ranked.starts[-1] / max(1, len(baskets) * items)
     if density < _DENSE and items > _FEW_ITEMS:
         return Apriori(ranked)
-    stride = 1 + len(baskets) // _SAMPLE
+    stride = 1 if len(baskets) < 4 * _SAMPLE else len(baskets) // _SAMPLE
     sample = ranked if stride == 1 else rank(baskets[::stride], 1 + min_count // stride)[0]
     planted = FpGrowth(sample)
     if planted.size > _COMPACT * (1 - density) * sample.starts[-1]:

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from streamminer.errors import InputError
-from streamminer.sources.files.grouping import gather, number
+from streamminer.numbering import number_keys
+from streamminer.sources.files.grouping import gather
 from streamminer.sources.files.receipts import Receipts
 
 _COLUMNS = {"type": "product_type", "category": "product_category", "department": "department"}
@@ -37,7 +38,7 @@ def read_journey(level: Literal["product", "type", "category", "department"]) ->
         .sort("time_us", "basket_id", maintain_order=True)
         .collect()
     )
-    receipts, first_rows = number(frame["basket_id"].to_numpy())
+    receipts, first_rows = number_keys(frame["basket_id"].to_numpy())
     (items,) = PolarsTable(frame.select("item")).columns([0])
     return Receipts(
         gather(receipts, len(first_rows), items.codes, items.values),

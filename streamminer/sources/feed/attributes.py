@@ -6,14 +6,14 @@ from datetime import datetime, tzinfo
 
 import numpy as np
 
-from streamminer.baskets import DROPPED, Baskets, offsets_of
+from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import InputError
 from streamminer.kernels import Int64s, Mask
+from streamminer.numbering import DROPPED, Numbered, number_values
 from streamminer.settings import FeedSettings
 from streamminer.sources.bins import Bins, parse_bins
 from streamminer.sources.feed.expressions import Column, Reader
 from streamminer.sources.feed.layout import Layout
-from streamminer.sources.feed.numbering import Numbered, number_values
 from streamminer.sources.feed.scalars import Names, numbers, spell_flags
 from streamminer.sources.feed.verdicts import Verdicts
 from streamminer.times import HOUR_US, from_us

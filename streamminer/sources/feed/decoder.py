@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from streamminer.baskets import Baskets
 from streamminer.kernels import Mask
 from streamminer.messages import FIELDS, LINE, SALE, VOID, Messages, Rejection
+from streamminer.numbering import number_values
 from streamminer.ports import Batch
 from streamminer.settings import FeedSettings
 from streamminer.sources.feed.attributes import Attributes
 from streamminer.sources.feed.expressions import LISTS, Column, Object
 from streamminer.sources.feed.keys import basket_keys, line_keys, receipt_keys
 from streamminer.sources.feed.layout import Layout
-from streamminer.sources.feed.numbering import number_values
 from streamminer.sources.feed.parsing import Parser
 from streamminer.sources.feed.purchases import NOT_A_QUANTITY, purchases
 from streamminer.sources.feed.scalars import Names, flags, lengths, numbers, spell_flags

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamminer.baskets import DROPPED, Baskets, offsets_of
+from streamminer.baskets import Baskets, offsets_of
 from streamminer.kernels import Int32s, Int64s
+from streamminer.numbering import DROPPED, Numbered, number_texts, number_values
 from streamminer.sources.feed.expressions import Column, Object, Reader
-from streamminer.sources.feed.numbering import Numbered, number_texts, number_values
 from streamminer.sources.feed.scalars import Floats, Names, numbers
 from streamminer.sources.feed.verdicts import Verdicts
 

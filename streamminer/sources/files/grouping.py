@@ -1,4 +1,4 @@
-"""Numbering keys, and gathering rows into baskets."""
+"""Gathering rows into baskets."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,31 +8,16 @@ from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, Item
 from streamminer.kernels import Int32s, Int64s, Mask, kernel
+from streamminer.numbering import number_keys
 
 Floats = NDArray[np.float64]
 
 _ROUNDING = 1e-9  # 0.1 + 0.2 - 0.3 kilograms is no purchase.
 
 
-def number(keys: NDArray[Any]) -> tuple[Int32s, Int32s]:
-    """Number integer keys by first appearance, and give the row where each number first stands.
-
-    >>> [part.tolist() for part in number(np.array([70, 70, 5, 70, 9]))]
-    [[0, 0, 1, 0, 2], [0, 2, 4]]
-    """
-    keys = np.require(keys, np.int64, ["C", "W"])
-    codes, first_rows = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
-    bits, count = 7, -1
-    while count < 0:  # A small hash table stays in the cache: take a larger one only if it fills.
-        bits = min(bits + 6, len(keys).bit_length() + 1)
-        slots, seen = np.zeros(1 << bits, np.int32), np.empty((1 << bits) // 2 + 1, np.int64)
-        count = _number(keys, slots, seen, 64 - bits, codes, first_rows)
-    return codes, first_rows[:count]
-
-
 def number_pairs(first: NDArray[Any], second: NDArray[Any]) -> tuple[Int32s, Int32s]:
-    """Do as ``number`` does, for the pairs of two columns' codes."""
-    return number((first.astype(np.int64) << 32) + second)
+    """Do as ``number_keys`` does, for the pairs of two columns' codes."""
+    return number_keys((first.astype(np.int64) << 32) + second)
 
 
 def mixed(receipts: Int32s, count: int, codes: Int32s) -> Mask:
@@ -59,29 +44,6 @@ def gather(
     amounts = np.empty(0) if quantities is None else quantities
     size = _net(offsets[:-1], rows, item_ids, amounts, np.zeros(len(items)))
     return Baskets(offsets[:-1], rows[:size], items)
-
-
-@kernel
-def _number(
-    keys: Int64s, slots: Int32s, seen: Int64s, shift: int, codes: Int32s, first_rows: Int32s
-) -> int:
-    count = 0
-    for row in range(len(keys)):
-        key = keys[row]
-        if row and key == keys[row - 1]:
-            codes[row] = codes[row - 1]
-            continue
-        slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(shift))
-        while slots[slot] and seen[slots[slot]] != key:
-            slot = (slot + 1) & (len(slots) - 1)
-        if not slots[slot]:
-            if 2 * count == len(slots):
-                return -1
-            first_rows[count] = row
-            count += 1
-            slots[slot], seen[count] = count, key
-        codes[row] = slots[slot] - 1
-    return count
 
 
 @kernel

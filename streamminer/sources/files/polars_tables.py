@@ -13,8 +13,8 @@ import polars as pl
 from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import InputError
 from streamminer.kernels import Int32s, Int64s, Mask, in_parallel
+from streamminer.numbering import number_keys
 from streamminer.sources.files.content import Content
-from streamminer.sources.files.grouping import number
 from streamminer.sources.files.tables import BLANK, Column, head_rows, stack_marks, trimmed
 from streamminer.sources.files.text import HEAD_ROWS, Text
 
@@ -157,12 +157,12 @@ def _column(series: pl.Series, *, rough: bool = False) -> Column:
         raise InputError(f"{series.name} holds {series.dtype}, where text or numbers would work")
     series = _known(series)
     # Numbering hashes takes a third of the time of a cast to a categorical.
-    codes, first_rows = number(series.hash().to_numpy().view(np.int64))
+    codes, first_rows = number_keys(series.hash().to_numpy().view(np.int64))
     is_text = not (series.dtype.is_numeric() or series.dtype.is_temporal())
     if not rough:
         distinct = series.gather(first_rows)
         if not _stands_for(distinct, codes, series):  # Two values share a hash.
-            codes, first_rows = number(series.rank("dense").fill_null(0).to_numpy())
+            codes, first_rows = number_keys(series.rank("dense").fill_null(0).to_numpy())
             distinct = series.gather(first_rows)
         if is_text and not _is_trimmed(distinct.cast(pl.String)):
             return trimmed(series.name, codes, distinct.cast(pl.String).fill_null("").to_list())

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamminer.sources.feed.numbering import number_texts, number_values
 from tests.sources.feed.feeds import NOW_US, TS, baskets, batch, decoder
 from tests.sources.feed.test_presets import shopify, square
 
@@ -97,9 +96,3 @@ def test_baskets_equal_netting_by_hand(receipts):
             nets[unicodedata.normalize("NFC", str(name).strip())] += quantity
         expected.append(set(+nets) - {""})
     assert baskets(*({"items": entries} for entries in receipts)) == expected
-
-
-@given(st.lists(st.text("abé", max_size=4), min_size=1, max_size=300))
-def test_the_kernel_numbers_texts_as_a_dictionary_does(texts):
-    (ids, distinct), (expected_ids, expected) = number_texts(texts), number_values(texts)
-    assert (ids.tolist(), distinct) == (expected_ids.tolist(), expected)

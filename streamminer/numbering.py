@@ -1,0 +1,147 @@
+"""Dictionary encoding: each value's number, and the distinct values in order of appearance."""
+
+import secrets
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamminer.kernels import Int32s, Int64s, Words, kernel, signed, subroutine
+
+Numbered = tuple[Int32s, list[Any]]
+
+DROPPED = -1
+"""The number of a value that is to be left out."""
+
+# Chosen afresh, so that no feed's names can always collide. It never shows in a result.
+_MULTIPLIER = np.uint64(secrets.randbits(64) | 1)
+_LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+_SAMPLE = 30_000
+_ONE, _HALF = np.uint64(1), np.uint64(32)
+
+
+def number_values(values: Sequence[Any], blank: str | None = None) -> Numbered:
+    """Number any hashable values, except that ``blank`` is ``DROPPED``."""
+    ids: defaultdict[Any, int] = defaultdict(count().__next__)
+    if blank is not None:
+        ids[blank] = DROPPED
+    numbered = np.fromiter(map(ids.__getitem__, values), np.int32, len(values))
+    return numbered, list(ids)[blank is not None :]
+
+
+def number_items(values: Sequence[Any]) -> Numbered:
+    """Number any hashable values by the quickest way for their kind."""
+    # A dictionary is as quick as any kernel for as long as it stays in the cache.
+    many = len(set(values[:_SAMPLE])) > _SAMPLE // 10
+    return _number_integers(values) or (many and number_texts(values)) or number_values(values)
+
+
+def _number_integers(values: Sequence[Any]) -> Numbered | None:
+    try:
+        ids, firsts = number_keys(np.asarray(array("q", values)))
+    except (TypeError, OverflowError):
+        return None
+    return ids, list(map(values.__getitem__, firsts.tolist()))
+
+
+def number_texts(values: Sequence[Any]) -> Numbered | None:
+    """Number texts in a kernel, or give ``None`` unless all are text without a NUL.
+
+    >>> number_texts(["tea", "jam", "tea"])
+    (array([0, 1, 0], dtype=int32), ['tea', 'jam'])
+    """
+    try:
+        joined = "\0".join(values).encode(errors="surrogatepass") + bytes(8)
+    except TypeError:
+        return None
+    # The eight bytes from every position, so that texts are read a word at a time.
+    words: Words = np.ndarray(len(joined) - 7, "<u8", joined, strides=1)
+    keys, starts = np.empty((2, len(values)), np.int64)
+    if _hash_texts(words, _MULTIPLIER, keys, starts) != len(words):
+        return None
+    ids, firsts = number_keys(keys)
+    if _any_differs(words, starts, starts[firsts], ids):
+        return number_values(values)
+    return ids, list(map(values.__getitem__, firsts.tolist()))
+
+
+def number_keys(keys: NDArray[Any]) -> tuple[Int32s, Int32s]:
+    """Number integer keys by first appearance, and give the row where each number first stands.
+
+    >>> [part.tolist() for part in number_keys(np.array([70, 70, 5, 70, 9]))]
+    [[0, 0, 1, 0, 2], [0, 2, 4]]
+    """
+    keys = np.require(keys, np.int64, ["C", "W"])
+    codes, first_rows = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    bits, count = 7, -1
+    while count < 0:  # A small hash table stays in the cache: take a larger one only if it fills.
+        bits = min(bits + 6, len(keys).bit_length() + 1)
+        slots, seen = np.zeros(1 << bits, np.int32), np.empty((1 << bits) // 2 + 1, np.int64)
+        count = _number(keys, slots, seen, 64 - bits, codes, first_rows)
+    return codes, first_rows[:count]
+
+
+@kernel
+def _number(
+    keys: Int64s, slots: Int32s, seen: Int64s, shift: int, codes: Int32s, first_rows: Int32s
+) -> int:
+    count = 0
+    for row in range(len(keys)):
+        key = keys[row]
+        if row and key == keys[row - 1]:
+            codes[row] = codes[row - 1]
+            continue
+        slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(shift))
+        while slots[slot] and seen[slots[slot]] != key:
+            slot = (slot + 1) & (len(slots) - 1)
+        if not slots[slot]:
+            if 2 * count == len(slots):
+                return -1
+            first_rows[count] = row
+            count += 1
+            slots[slot], seen[count] = count, key
+        codes[row] = slots[slot] - 1
+    return count
+
+
+@subroutine
+def _before_zero(word: np.uint64) -> np.uint64:
+    """Mask the bytes of a word that come before its first zero, or all of them."""
+    zeros = (word - _LOW_BITS) & ~word & _HIGH_BITS
+    return ((zeros & (~zeros + _ONE)) >> np.uint64(7)) - _ONE
+
+
+@kernel
+def _hash_texts(words: Words, multiplier: np.uint64, keys: Int64s, starts: Int64s) -> int:
+    """Hash and locate NUL-ended texts, and say where the last one ends."""
+    at = np.uint64(0)
+    for index in range(len(keys)):
+        starts[index], mixed, size = at, multiplier, np.uint64(8)
+        while size == 8:
+            mask = _before_zero(words[at])
+            mixed = (mixed ^ words[at] & mask) * multiplier
+            mixed ^= mixed >> _HALF
+            size = (mask & _LOW_BITS) * _LOW_BITS >> np.uint64(56)
+            at += size
+        keys[index] = mixed
+        at += _ONE
+    return signed(at)
+
+
+@kernel
+def _any_differs(words: Words, starts: Int64s, first_starts: Int64s, ids: Int32s) -> bool:
+    """Whether two different texts got one number, which a collision of hashes would cause."""
+    for index in range(len(ids)):
+        at, first = np.uint64(starts[index]), np.uint64(first_starts[np.uint32(ids[index])])
+        while True:
+            mask = _before_zero(words[at])
+            if (words[at] ^ words[first]) & (mask << np.uint64(8) | np.uint64(255)):
+                return True
+            if ~mask:
+                break
+            at, first = at + np.uint64(8), first + np.uint64(8)
+    return False
