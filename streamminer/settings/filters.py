@@ -59,7 +59,7 @@ class Condition:
         return f"{self.measure}{self.comparison}{self.bound}"
 
 
-Patterns = tuple[str | int, ...]
+Patterns = tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
