@@ -73,8 +73,8 @@ def test_items_may_be_picked_from_any_list(mapping, message):
 def test_a_table_and_json_text_are_the_same_mapping(tmp_path):
     file = tmp_path / "streamminer.toml"
     file.write_text('[mapping]\nitems = "order.lines"\nitem = "sku"\n')
-    from_file = load({}, {}, file)["mapping"]
-    from_variable = load({}, {"STREAMMINER_MAPPING": str(from_file)}, None)["mapping"]
+    from_file = load({}, {}, file, {})["mapping"]
+    from_variable = load({}, {"STREAMMINER_MAPPING": str(from_file)}, None, {})["mapping"]
     assert from_file.paths == from_variable.paths == {"items": "order.lines", "item": "sku"}
 
 
