@@ -1,0 +1,73 @@
+"""A mapped feed and a dirty one beside a plain, clean feed, from Kafka to published rules."""
+
+import json
+
+import msgspec
+import numpy as np
+
+from benchmarks import service
+from benchmarks.rows import Row
+
+_ORDER = b'{"type":"sale","order":{"no":"r-%d","at":"%bZ","shop":{"code":"%b"},"lines":%b}}'
+_MAPPING = {
+    "when": "type == 'sale'",
+    "id": "order.no",
+    "time": "order.at",
+    "store": "order.shop.code",
+    "items": "order.lines",
+    "item": "sku",
+    "quantity": "units",
+}
+_VOID = b'{"id":"r-%d","ts":"%bZ","store":"%b","void":true}'
+_FAULT_SHARE = 0.02
+_DELAY = 5_000  # in sales
+
+
+def run(quick):
+    size = 50_000 if quick else 500_000
+    numbers = np.arange(size * 6 // 5)
+    service.warm_up()
+
+    def measure(name, records, kept, **settings):
+        pipeline = service.Pipeline(name)
+        # The faster client leaves the most of the time to decoding and settling.
+        settings |= {"client": "confluent", "window": service.window_of(size)}
+        return pipeline.catch_up(pipeline.load(records), kept, **settings)
+
+    window = numbers[-size:]
+    mapped = measure("mapped", _orders(numbers), window, mapping=json.dumps(_MAPPING))
+    records, voided = _dirty(numbers)
+    dirty = measure("dirty", records, np.setdiff1d(window, voided))
+    plain = measure("plain", service.sales(numbers), window)
+    for work, figures, target in [
+        ("nested orders with quantities, mapped", mapped, 0.5),
+        ("2% each of duplicates, voids and late sales", dirty, 0.8),
+    ]:
+        for end, ours, base in zip(("stored", "published"), figures, plain, strict=True):
+            yield Row(
+                f"{work}: {end}", "messages/s", ours, base._replace(name="the plain feed"), target
+            )
+
+
+def _orders(numbers):
+    lines = [
+        msgspec.json.encode([{"sku": item, "units": 1} for item in msgspec.json.decode(text)])
+        for text in service.item_texts()[: len(numbers)]
+    ]
+    return service.sales(numbers, lines, _ORDER)
+
+
+def _dirty(numbers):
+    """Give a feed in which some sales are repeated, voided or sent late, and those voided."""
+    rng, faults = np.random.default_rng(0), round(_FAULT_SHARE * len(numbers))
+    repeated, voided, late = rng.choice(numbers[:-_DELAY], (3, faults), replace=False)
+    sales = list(service.sales(numbers))
+    voids = [
+        (service.store_of(number), _VOID % (number, moment, service.store_of(number)))
+        for number, moment in zip(voided.tolist(), service.times(voided + 1), strict=True)
+    ]
+    records = sales + [sales[number] for number in repeated] + voids
+    places = np.concatenate([numbers, repeated, voided])
+    delayed = np.concatenate([late, np.arange(len(numbers), len(records))])
+    places[delayed] += rng.integers(1, _DELAY, len(delayed))
+    return [records[at] for at in np.argsort(places, kind="stable")], voided

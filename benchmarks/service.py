@@ -1,0 +1,206 @@
+"""What the suites on real servers share: a feed of sales, and the service as a process."""
+
+import atexit
+import json
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
+
+import confluent_kafka
+import msgspec
+import numpy as np
+import redis
+
+import streamminer as sm
+from benchmarks import answers, data
+from benchmarks.rows import Figure
+from benchmarks.startup import STREAMMINER
+from benchmarks.timing import peak_mb, timed
+from streamminer.adapters import connect_broker, connect_store
+from streamminer.pipeline.layout import create_input_topic, create_output_topics
+from streamminer.pipeline.status import read_status
+from streamminer.settings import Settings
+from tests.servers import free_port, kafka_server, redis_server
+
+SUPPORT = 0.001
+STEP_MS = 10
+"""Sale number n is at n steps of event time, so a time window holds a known set of sales."""
+
+_START = np.datetime64("2024-01-01T00:00:00", "ms")
+_STORES = [b"s%d" % number for number in range(60)]
+_SALE = b'{"id":"r-%d","ts":"%bZ","store":"%b","items":%b}'
+_PATIENCE_S = 300
+
+
+def times(numbers):
+    """Give the time of each of some sales, by number, in ISO 8601."""
+    return (_START + STEP_MS * np.asarray(numbers)).astype("S23").tolist()
+
+
+def store_of(number):
+    return _STORES[number % len(_STORES)]
+
+
+def baskets_of(numbers):
+    """Give the baskets of some sales: Complete Journey's, by product type, over and over."""
+    return data.load("Journey types").take(_order()[numbers % len(_order())])
+
+
+def sales(numbers, items=None, form=_SALE):
+    """Give a key and a message for each of some sales. ``items`` is JSON texts, taken in turn."""
+    items = items or item_texts()
+    for number, moment in zip(numbers.tolist(), times(numbers), strict=True):
+        store = store_of(number)
+        yield store, form % (number, moment, store, items[number % len(items)])
+
+
+@cache
+def item_texts():
+    """Give the items of one round of sales, as JSON."""
+    return list(map(msgspec.json.encode, baskets_of(np.arange(len(_order())))))
+
+
+def window_of(size):
+    """Give the length of the time window that holds so many sales."""
+    return f"{size * STEP_MS // 1000}s"
+
+
+@cache
+def _order():
+    return np.random.default_rng(0).permutation(len(data.load("Journey types")))
+
+
+@cache
+def _servers():
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(kafka_server()), stack.enter_context(redis_server())
+
+
+@cache
+def warm_up():
+    """Run a small pipeline, so that no figure pays for compiling or for a cold broker."""
+    pipeline, numbers = Pipeline("warm"), np.arange(60_000)
+    sm.mine(baskets_of(numbers), min_support=0.01, algorithm="fpgrowth")
+    with pipeline.running("run", window=window_of(50_000), min_support=0.005, client="confluent"):
+        for part in np.split(numbers, [57_000, 59_990]):
+            pipeline.load(sales(part))
+            pipeline.wait_for_rules(part[-1])
+
+
+class Pipeline:
+    """A named pipeline, on servers that the first one starts."""
+
+    def __init__(self, name):
+        self.name = name
+        self.kafka, self.redis = _servers()
+        self.settings = Settings(name=self.name, kafka=self.kafka, redis=self.redis)
+        self.topic = self.settings.topic("transactions")
+        self._process = None
+        with closing(connect_broker(self.settings)) as broker:
+            create_input_topic(broker, self.settings)
+            create_output_topics(broker, self.settings)
+
+    def producer(self):
+        return confluent_kafka.Producer(
+            {"bootstrap.servers": self.kafka, "enable.idempotence": True, "log_level": 3}
+        )
+
+    def load(self, records):
+        """Send pairs of key and message to the input topic, and give their number."""
+        producer, sent = self.producer(), 0
+        for sent, (key, value) in enumerate(records, 1):
+            producer.produce(self.topic, value, key)
+            if sent % 50_000 == 0:
+                producer.flush()
+        producer.flush()
+        return sent
+
+    @contextmanager
+    def running(self, command, **settings):
+        """Run ``streamminer COMMAND`` with these settings."""
+        place = {"name": self.name, "kafka": self.kafka, "redis": self.redis, "port": free_port()}
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in (place | settings).items()]
+        with tempfile.TemporaryFile() as self._log:
+            self._process = subprocess.Popen([STREAMMINER, command, *flags], stderr=self._log)
+            try:
+                yield
+            finally:
+                self._process.kill()
+                self._process.wait()
+
+    def peak_mb(self):
+        return peak_mb(self._process.pid)
+
+    def wait_for(self, condition, what):
+        """Give the first true value of a condition, as long as the process lives."""
+        deadline = time.monotonic() + _PATIENCE_S
+        while not (value := condition()):
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                self._log.seek(0)
+                raise RuntimeError(
+                    f"waited in vain for {what}; the log:\n{self._log.read().decode()}"
+                )
+        return value
+
+    def follow(self, role):
+        """Give a consumer of one of the pipeline's own topics, from its start."""
+        config = {"group.id": "benchmark", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
+        consumer = confluent_kafka.Consumer(config | {"bootstrap.servers": self.kafka})
+        consumer.assign([confluent_kafka.TopicPartition(self.settings.topic(role), 0, 0)])
+        return closing(consumer)
+
+    def wait_for_rules(self, last_sale):
+        """Wait until the rules of the window that ends with this sale are all on their topic."""
+        end = np.datetime64(times([last_sale])[0].decode())
+        with self.follow("status") as statuses:
+
+            def published():
+                status = (record := statuses.poll(0.2)) and json.loads(record.value())
+                if status and not status["lag"] and status["window_end"]:
+                    return np.datetime64(status["window_end"].removesuffix("Z")) == end
+                return False
+
+            self.wait_for(published, "the rules")
+
+    def catch_up(self, messages, kept, **settings):
+        """Clear a backlog, which must leave the ``kept`` sales in the window.
+
+        Gives the messages a second until all are stored, and until their rules are published.
+        """
+
+        def read():
+            time.sleep(0.01)
+            return read_status(store, "all", 0)["read"]
+
+        with (
+            closing(connect_store(self.settings)) as store,
+            self.running("run", min_support=SUPPORT, **settings),
+        ):
+            first = self.wait_for(read, "the first batch")
+            storing_s, _ = timed(
+                lambda: self.wait_for(lambda: read() == messages, "the last batch")
+            )
+            publishing_s, _ = timed(lambda: self.wait_for_rules(kept[-1]))
+            peak = self.peak_mb()
+        self.check(kept)
+        spans_s = storing_s, storing_s + publishing_s
+        return [Figure("streamminer", (messages - first) / span_s, peak) for span_s in spans_s]
+
+    def check(self, window):
+        """Hold the counts in Redis and the live rules to mining some sales from scratch."""
+        result = sm.mine(baskets_of(window), min_support=SUPPORT)
+        with closing(connect_broker(self.settings)) as broker:
+            live = {key: value for key, value, _ in broker.scan(self.settings.topic("rules"))}
+        with redis.Redis.from_url(self.redis) as client:
+            counts = client.hgetall(f"sm:{{{self.name}:all}}:counts")
+        frequent = [
+            (json.loads(key), int(n)) for key, n in counts.items() if int(n) >= result.min_count
+        ]
+        sides = [tuple(map(tuple, json.loads(key)[1:])) for key, value in live.items() if value]
+        published = answers.of_itemsets(frequent) | {"rules": answers.digest(sides)}
+        scratch = answers.of_itemsets(result.itemsets)
+        scratch["rules"] = answers.digest(rule[:2] for rule in result.rules)
+        answers.check_agreement(self.name, {"the service": published, "mine": scratch})
