@@ -1,5 +1,22 @@
 """Ranking items for a cart."""
 
-from streamminer.recommend.ranking import Because, Recommendation, Recommender
+from streamminer.recommend.evaluation import Estimate, Quality, Report, evaluate
+from streamminer.recommend.fitting import fit
+from streamminer.recommend.history import History
+from streamminer.recommend.model import Because, Model, Recommendation
+from streamminer.recommend.ranking import Recommender
+from streamminer.recommend.weights import Tuning
 
-__all__ = ["Because", "Recommendation", "Recommender"]
+__all__ = [
+    "Because",
+    "Estimate",
+    "History",
+    "Model",
+    "Quality",
+    "Recommendation",
+    "Recommender",
+    "Report",
+    "Tuning",
+    "evaluate",
+    "fit",
+]

@@ -4,31 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from streamminer.baskets import Baskets, Item
 from streamminer.itemsets import ROOT
+from streamminer.recommend.model import Because, Recommendation
 from streamminer.rules import Result, Rule
-
-
-class Because(NamedTuple):
-    """The cart's best rule for an item."""
-
-    antecedent: tuple[Item, ...]
-    count: int  # type: ignore[assignment]
-    confidence: float
-    lift: float
-
-
-class Recommendation(NamedTuple):
-    """An item to offer. The score only orders the list."""
-
-    item: Item
-    score: float
-    because: Because | None
-    """``None`` for a best seller that fills the list."""
 
 
 class Recommender:

@@ -1,0 +1,83 @@
+"""Fitting a model to a window, and to the baskets that came before it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, repeat
+
+import numpy as np
+
+from streamminer.baskets import Baskets, Item
+from streamminer.kernels import Int32s, Int64s
+from streamminer.numbering import DROPPED
+from streamminer.recommend.history import MAX_LINES, instructive
+from streamminer.recommend.model import Model
+from streamminer.recommend.pairs import count_pairs
+from streamminer.recommend.tuning import tune
+from streamminer.recommend.weights import Tuning, learn_links
+
+_MAX_ITEMS = 200_000
+_DENSE_ITEMS = 2_500
+_DENSE_FROM_COUNT = 10
+_BLOCK_LINES = 2_000_000
+
+
+def fit(window: Baskets, history: Baskets | None = None, tuning: Tuning | None = None) -> Model:
+    """Learn what goes with what from baskets in order of arrival, and count it in the window.
+
+    Pass an earlier model's ``tuning`` to skip the search for one, which is most of the work.
+
+    >>> model = fit(Baskets.from_lists([["tea", "milk"], ["tea", "milk"], ["tea"], ["jam"]]))
+    >>> [(item, because) for item, _, because in model.recommend(["milk"], 2)]
+    [('tea', Because(antecedent=('milk',), count=2, confidence=1.0, lift=1.33...)), ('jam', None)]
+    """
+    items, item_counts, to_sold = _best_sellers(window)
+    recent = instructive(window)
+    older = instructive(history or recent[:0], MAX_LINES - len(recent.item_ids))
+    sizes = np.append(older.sizes, recent.sizes)
+    baskets = Baskets.concat(
+        [older.relabel(_ids_in(items, older.items), items), recent.relabel(to_sold, items)]
+    )
+
+    lines = np.bincount(baskets.item_ids, minlength=len(items))
+    order = np.argsort(-lines, kind="stable")
+    to_common = _inverse(order, len(items))
+    items = [items[item_id] for item_id in order.tolist()]
+    baskets = baskets.relabel(to_common, items)
+    dense = min(_DENSE_ITEMS, int(np.count_nonzero(lines >= _DENSE_FROM_COUNT)))
+
+    tuning = tuning or tune(baskets, sizes, len(recent), dense)
+    links = learn_links(baskets, sizes, tuning, dense, item_counts[order])
+    mapping = np.append(to_common, np.int32(DROPPED))[to_sold]
+    counts = np.zeros_like(links.counts)
+    for block in _blocks(window):
+        counts += count_pairs(block.relabel(mapping, items), links.starts, links.consequents)
+    return Model(items, links._replace(counts=counts), len(window), tuning)
+
+
+def _best_sellers(window: Baskets) -> tuple[list[Item], Int32s, Int32s]:
+    """Give the items sold, their counts and each id's place, whatever ids the window uses."""
+    size = len(window.items)
+    counts = np.zeros(size, np.int32)
+    for block in _blocks(window):
+        counts += np.bincount(block.item_ids, minlength=size)
+    sold = sorted(np.flatnonzero(counts).tolist(), key=lambda item_id: str(window.items[item_id]))
+    by_name = np.array(sold, np.int64)
+    order = by_name[np.argsort(-counts[by_name], kind="stable")[:_MAX_ITEMS]]
+    items = [window.items[item_id] for item_id in order.tolist()]
+    return items, counts[order], _inverse(order, size)
+
+
+def _ids_in(items: Sequence[Item], others: Sequence[Item]) -> Int32s:
+    ids = {str(item): item_id for item_id, item in enumerate(items)}
+    return np.array(list(map(ids.get, map(str, others), repeat(DROPPED))), np.int32)
+
+
+def _inverse(order: Int64s, size: int) -> Int32s:
+    places = np.full(size, DROPPED, np.int32)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def _blocks(baskets: Baskets) -> Iterator[Baskets]:
+    """Cut baskets into runs, so that counting needs little memory and stays in the cache."""
+    cuts = np.searchsorted(baskets.offsets, range(0, len(baskets.item_ids), _BLOCK_LINES))
+    return (baskets[start:end] for start, end in pairwise([*cuts.tolist(), len(baskets)]))
