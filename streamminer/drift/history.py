@@ -1,0 +1,200 @@
+"""A segment's recent past: a sample of each hour's baskets."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import tzinfo
+
+import msgspec
+import numpy as np
+
+from streamminer.baskets import Baskets, Item, offsets_of
+from streamminer.drift.blobs import Changes, pack, unpack
+from streamminer.drift.periods import DAY, WEEK, Period, local_hours
+from streamminer.drift.samples import Page, Sample, drawn, fingerprints, named, paired
+from streamminer.kernels import Int64s
+from streamminer.mining.ranking import add_counts
+from streamminer.window.vocabulary import Vocabulary
+
+KEPT = 13 * WEEK
+"""How far back the history goes."""
+
+NO_HOUR = -(2**40)
+
+# Only weeks are compared with what is older than this, and they need fewer baskets an hour.
+_RECENT = 4 * WEEK + DAY
+_RECENT_CAP, _OLD_CAP = 2_500, 300
+_NOTHING = Baskets(np.zeros(1, np.int64), np.empty(0, np.int32), ())
+
+
+class _StoredPage(msgspec.Struct, array_like=True):
+    hour: int
+    seen: int
+    items: list[Item]
+    sizes: bytes
+    item_ids: bytes
+    times_us: bytes
+    draws: bytes
+
+
+class History:
+    """Hourly samples under ids of their own, which last as long as some sample holds the item."""
+
+    def __init__(self, zone: tzinfo, blobs: Mapping[str, bytes], hour: int) -> None:
+        """Take up stored samples, as of an hour."""
+        self.vocabulary = Vocabulary()
+        self.samples: dict[int, Sample] = {}
+        self.today = hour - hour % DAY
+        """The first hour of the day by which samples are aged."""
+        self._zone = zone
+        self._stored: dict[int, list[Page]] = {}
+        """For each hour that has changed, its pages as they were last handed out."""
+        for stored in unpack(blobs, "sample/", _StoredPage):
+            sample = self.samples.setdefault(stored.hour, Sample())
+            sample.pages.append(self._decode(stored))
+            sample.seen = stored.seen
+
+    def add(self, baskets: Baskets, times_us: Int64s) -> list[int]:
+        """Sample some baskets, and give their hours."""
+        chosen = []
+        for hour, rows in self._by_hour(times_us):
+            if hour >= self.today - KEPT:
+                sample = self._edit(hour)
+                draws = sample.draw(len(rows))
+                kept = drawn(draws, sample.rate(self._cap(hour)))
+                chosen.append((hour, rows[kept], draws[kept]))
+        if chosen:
+            sampled = self._adopt(baskets.take(np.concatenate([rows for _, rows, _ in chosen])))
+            first = 0
+            for hour, rows, draws in chosen:
+                own = sampled.take(np.arange(first, first := first + len(rows)))
+                self.samples[hour].append(Page(own, times_us[rows], draws), self._cap(hour))
+        return [hour for hour, _, _ in chosen]
+
+    def remove(self, marks: Int64s, times_us: Int64s) -> None:
+        """Take out the baskets with these fingerprints, where they were sampled."""
+        for hour, rows in self._by_hour(times_us):
+            wanted = marks[rows]
+            pages = self.samples[hour].pages if hour in self.samples else []
+            for index, page in enumerate(pages):
+                held = fingerprints(page.baskets, self.vocabulary.items, page.times_us)
+                if (gone := paired(held, wanted)).any():
+                    self._edit(hour).pages[index] = page.take(np.flatnonzero(~gone))
+                    wanted = wanted[~paired(wanted, held)]
+
+    def seen(self, hours: Iterable[int]) -> int:
+        """Count the baskets that have arrived for some hours."""
+        return sum(self.samples[hour].seen for hour in hours if hour in self.samples)
+
+    def has_one_time(self, hour: int) -> bool:
+        """Whether an hour starts a day, and all its baskets bear the same time."""
+        pages = self.samples[hour].pages
+        return hour % DAY == 0 and len(np.unique(Page.concat(pages).times_us)) == 1
+
+    def strata(self, period: Period, cap: int) -> list[Baskets]:
+        """Sample each stratum of a period, with at most about ``cap`` baskets in all."""
+        rate = cap / max(cap, self.seen(period.hours))
+        return [self.baskets(hours, rate) for hours in period.strata()]
+
+    def baskets(self, hours: range, rate: float = 1) -> Baskets:
+        """Give a uniform sample of some hours, at this rate or the highest that all can give."""
+        held = [hour for hour in hours if hour in self.samples]
+        rate = min([rate, *(self.samples[hour].rate(self._cap(hour)) for hour in held)])
+        parts = [page.at_rate(rate).baskets for hour in held for page in self.samples[hour].pages]
+        joined = parts[0] if len(parts) == 1 else Baskets.concat([_NOTHING, *parts])
+        return Baskets(joined.offsets, joined.item_ids, self.vocabulary.items)
+
+    def age(self, hour: int) -> None:
+        """Thin and drop the samples that are old by the day of this hour."""
+        before, self.today = self.today, max(self.today, hour - hour % DAY)
+        if self.today == before:
+            return
+        for old in [old for old in self.samples if old < self.today - KEPT]:
+            self._drop(old)
+        for each, sample in self.samples.items():
+            aged = before - _RECENT <= each < self.today - _RECENT and sample.seen > _OLD_CAP
+            if aged or (each < self.today and len(sample.pages) > 1):
+                self._edit(each).merge(self._cap(each))
+        if self.vocabulary.wants_sweep or before // WEEK != self.today // WEEK:
+            self._sweep()
+
+    def limit_future(self, hour: int) -> bool:
+        """Bound what tills with wrong clocks can leave beyond an hour. Say if any was dropped."""
+        if len(self.samples) <= 2 * KEPT:
+            return False
+        surplus = sorted(each for each in self.samples if each > hour)[KEPT:]
+        for ahead in surplus:
+            self._drop(ahead)
+        return bool(surplus)
+
+    def clear(self) -> None:
+        """Drop every sample."""
+        for hour in list(self.samples):
+            self._drop(hour)
+
+    def changes(self) -> Changes:
+        """Take the pages that differ from when this was last called."""
+        changes = Changes({}, [])
+        for hour, stored in self._stored.items():
+            pages = self.samples[hour].pages if hour in self.samples else []
+            for index in range(max(len(pages), len(stored))):
+                name = f"sample/{hour}/{index:02}"
+                if index >= len(pages):
+                    changes.removed.append(name)
+                elif index >= len(stored) or pages[index] is not stored[index]:
+                    changes.blobs[name] = self._encode(hour, pages[index])
+        self._stored = {}
+        return changes
+
+    def _cap(self, hour: int) -> int:
+        return _RECENT_CAP if hour >= self.today - _RECENT else _OLD_CAP
+
+    def _edit(self, hour: int) -> Sample:
+        sample = self.samples.setdefault(hour, Sample())
+        self._stored.setdefault(hour, sample.pages.copy())
+        return sample
+
+    def _drop(self, hour: int) -> None:
+        self._edit(hour)
+        del self.samples[hour]
+        if not self._stored[hour]:
+            del self._stored[hour]
+
+    def _sweep(self) -> None:
+        counts = np.zeros(len(self.vocabulary.items), np.int32)
+        for sample in self.samples.values():
+            for page in sample.pages:
+                add_counts(page.baskets.item_ids, 1, counts)
+        self.vocabulary.sweep(counts > 0)
+
+    def _by_hour(self, times_us: Int64s) -> Iterator[tuple[int, Int64s]]:
+        if len(times_us):
+            hours = local_hours(times_us, self._zone)
+            order = np.argsort(hours, kind="stable")
+            for rows in np.split(order, np.flatnonzero(np.diff(hours[order])) + 1):
+                yield int(hours[rows[0]]), rows
+
+    def _adopt(self, baskets: Baskets) -> Baskets:
+        return replace(self.vocabulary.encode(named(baskets, baskets.items)), items=())
+
+    def _encode(self, hour: int, page: Page) -> bytes:
+        baskets = named(page.baskets, self.vocabulary.items)
+        columns = (
+            baskets.sizes.astype("<u4"),
+            baskets.item_ids.astype(_id_type(len(baskets.items))),
+            page.times_us.astype("<i8"),
+            page.draws.astype("<u4"),
+        )
+        seen, items = self.samples[hour].seen, list(baskets.items)
+        return pack(_StoredPage(hour, seen, items, *(column.tobytes() for column in columns)))
+
+    def _decode(self, stored: _StoredPage) -> Page:
+        offsets = offsets_of(np.frombuffer(stored.sizes, "<u4"))
+        item_ids = np.frombuffer(stored.item_ids, _id_type(len(stored.items))).astype(np.int32)
+        baskets = Baskets(offsets, item_ids, stored.items)
+        baskets.check_bounds()
+        times_us, draws = np.frombuffer(stored.times_us, "<i8"), np.frombuffer(stored.draws, "<u4")
+        return Page(self._adopt(baskets), times_us, draws)
+
+
+def _id_type(items: int) -> np.dtype[np.unsignedinteger]:
+    return np.min_scalar_type(items).newbyteorder("<")

@@ -1,0 +1,83 @@
+"""Hours, days and weeks by the shop's own wall clock, counted in hours since 1970."""
+
+from datetime import datetime, timedelta, tzinfo
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from streamminer.kernels import Int64s
+from streamminer.times import HOUR_US, SECOND_US, from_us, to_iso, to_us
+
+HOUR, DAY, WEEK = 1, 24, 168
+
+Scale = Literal["hour", "day", "week"]
+SCALES: dict[int, Scale] = {HOUR: "hour", DAY: "day", WEEK: "week"}
+
+_MONDAY = 4 * DAY  # 1970 began on a Thursday.
+
+
+class Period(NamedTuple):
+    """A run of hours. Periods sort by their ends, and then from short to long."""
+
+    end: int
+    length: int
+
+    @classmethod
+    def holding(cls, hour: int, length: int) -> Self:
+        """The hour, the day, or the week from Monday, that an hour lies in."""
+        return cls(hour - (hour - _MONDAY) % length + length, length)
+
+    @property
+    def start(self) -> int:
+        return self.end - self.length
+
+    @property
+    def hours(self) -> range:
+        return range(self.start, self.end)
+
+    @property
+    def at_weekend(self) -> bool:
+        return (self.start - _MONDAY) % WEEK >= 5 * DAY
+
+    def strata(self) -> list[range]:
+        """The parts that have habits of their own: a week's days, or a day's hours."""
+        step = DAY if self.length == WEEK else HOUR
+        return [range(first, first + step) for first in self.hours[::step]]
+
+    def earlier(self, step: int, count: int) -> list["Period"]:
+        """The same period one step before, two steps before, and so on."""
+        return [Period(self.end - step * back, self.length) for back in range(1, count + 1)]
+
+    def overlap(self, start: int, end: int) -> int:
+        """The number of its hours that lie from ``start`` up to ``end``."""
+        return max(0, min(self.end, end) - max(self.start, start))
+
+
+def local_hour(time_us: int, zone: tzinfo) -> int:
+    """The hour that a moment lies in."""
+    return (time_us + _offset_us(time_us // HOUR_US, zone)) // HOUR_US
+
+
+def local_hours(times_us: Int64s, zone: tzinfo) -> Int64s:
+    """The hour that each of some moments lies in. There must be at least one."""
+    hours = times_us // HOUR_US
+    distinct = np.unique(np.append(hours[0], hours[1:][hours[1:] != hours[:-1]]))
+    offsets_us = np.array([_offset_us(hour, zone) for hour in distinct.tolist()])
+    if offsets_us.min() == offsets_us.max():
+        return np.asarray((times_us + offsets_us[0]) // HOUR_US)
+    return np.asarray((times_us + offsets_us[np.searchsorted(distinct, hours)]) // HOUR_US)
+
+
+def hour_iso(hour: int, zone: tzinfo) -> str:
+    """When an hour begins, as ISO 8601.
+
+    >>> from zoneinfo import ZoneInfo
+    >>> hour_iso(DAY, ZoneInfo("Asia/Kolkata"))
+    '1970-01-01T18:30:00Z'
+    """
+    return to_iso(to_us(datetime(1970, 1, 1, tzinfo=zone) + timedelta(hours=hour)))
+
+
+def _offset_us(utc_hour: int, zone: tzinfo) -> int:
+    offset = from_us(utc_hour * HOUR_US).astimezone(zone).utcoffset() or timedelta()
+    return int(offset.total_seconds()) * SECOND_US
