@@ -8,11 +8,17 @@ of a client library escapes an adapter.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from streamminer.errors import StateError
+
 ALL = "all"
 """The segment that holds the whole feed."""
 
 MAX_RECORD_BYTES = 900_000
 """The largest value that may be published: Kafka takes about 1 MB by default."""
+
+
+class OutOfRangeError(StateError):
+    """A consumer's position is outside what its partition holds."""
 
 
 class Record(NamedTuple):
@@ -61,8 +67,8 @@ class Consumer(Protocol):
         """Wait at most this long for records, and give a batch for every assigned partition.
 
         A batch starts where that partition's last one ended, or was sought to. An empty list
-        means that this member has no partition. Raises ``StateError`` if a position is outside
-        what its partition holds.
+        means that this member has no partition. Raises ``OutOfRangeError`` until a position that
+        is outside its partition has been sought elsewhere.
         """
 
     def seek(self, partition: int, offset: int) -> None:
@@ -79,7 +85,10 @@ class Broker(Protocol):
     """Topics. Safe to share between threads."""
 
     def create(self, topic: str, *, partitions: int, compacted: bool = False) -> None:
-        """Create a topic unless it exists, and wait until it can be used."""
+        """Create a topic unless it exists, and wait until it can be used.
+
+        With ``compacted``, one that exists is made so too: retention would delete live keys.
+        """
 
     def describe(self, topic: str) -> Topic:
         """Look up a topic that exists."""

@@ -12,7 +12,9 @@ class Position(msgspec.Struct):
     window: str
     edge: int
     trimmed: bool
-    dismissed_ns: int
+    """Whether baskets below the edge have been let go."""
+    ahead: dict[int, list[int]]
+    """The offsets of the baskets in each log that were rejected as ahead of the clock."""
     outcomes: dict[str, int]
     waiting: int
 

@@ -1,13 +1,15 @@
 """What has to be written after a refresh, found by array arithmetic on nodes."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamminer.baskets import Item
 from streamminer.itemsets import ROOT, Itemsets
-from streamminer.kernels import Int32s, Int64s
+from streamminer.kernels import Int32s, Int64s, Mask
 from streamminer.mining.hashtree import HashTree
 from streamminer.rules import Floats, Result, Rules
 
@@ -78,7 +80,9 @@ class Published:
         self._tree, self._itemsets, self._texts = tree, itemsets, texts
         return moved
 
-    def _item_differences(self, now: Int32s, items: Any) -> tuple[dict[bytes, int], list[bytes]]:
+    def _item_differences(
+        self, now: Int32s, items: Sequence[Item]
+    ) -> tuple[dict[bytes, int], list[bytes]]:
         before = np.pad(self._item_counts, (0, len(now) - len(self._item_counts)))
         self._item_counts, texts = now.copy(), self._item_texts
         for item_id in np.flatnonzero((before == 0) & (now > 0)).tolist():
@@ -89,7 +93,7 @@ class Published:
         )
         return counts, list(map(texts.pop, np.flatnonzero((before > 0) & (now == 0)).tolist()))
 
-    def _rule_differences(self, rules: Rules, old_sides: Int32s) -> tuple[Any, Any]:
+    def _rule_differences(self, rules: Rules, old_sides: Int32s) -> tuple[Mask, Mask]:
         """Mark the rules to send, and the old ones that are still strong."""
         sides = rules.nodes[:, :2]
         _, old, new = np.intersect1d(_keys(old_sides), _keys(sides), return_indices=True)

@@ -1,11 +1,12 @@
 """Following the logs: from stored chunks to the window, starting where the last miner stood."""
 
-from collections import Counter
 from typing import NoReturn
+
+import numpy as np
 
 from streamminer.errors import StateError
 from streamminer.messages import Rejection
-from streamminer.pipeline import chunks
+from streamminer.pipeline import chunks, layout
 from streamminer.pipeline.checkpoint import Position, stored_position
 from streamminer.ports import LogHead, Store
 from streamminer.settings import Settings
@@ -26,9 +27,12 @@ class Follower:
 
     def __init__(self, store: Store, settings: Settings, items: ItemRules) -> None:
         self._store, self._size = store, settings.window
-        self._resuming = stored_position(store)
-        self._trimmed = bool(self._resuming and self._resuming.trimmed)
-        edge = _resumed_edge(self._resuming, settings.window) if self._resuming else NO_EDGE
+        layout.check_facts(store, {})
+        self._logs_id = store.facts().get("logs_id")
+        self._resuming = position = _usable(stored_position(store), settings.window)
+        self._trimmed = position.trimmed if position else False
+        self._ahead = position.ahead if position else {}
+        edge = _resumed_edge(position, settings.window) if position else NO_EDGE
         self.window = FeedWindow(settings.window, items, edge)
         self.rejections: list[Rejection] = []
         """What the window has refused, until the miner has published it."""
@@ -48,15 +52,16 @@ class Follower:
 
     @property
     def position(self) -> Position:
+        """What a successor needs in order to rebuild this window."""
         window = self.window
         return Position(
             cursors=dict(self._cursors),
             window=str(self._size),
             edge=window.rows.edge,
             trimmed=self._trimmed,
-            dismissed_ns=window.dismissed_ns,
+            ahead={at: list(offsets) for at, offsets in self._ahead.items()},
             outcomes=dict(+window.outcomes),
-            waiting=sum(map(len, window.clock.waiting)),
+            waiting=window.waiting,
         )
 
     def read(self, now_us: int, *, ended: bool = False) -> bool:
@@ -74,7 +79,7 @@ class Follower:
             self._rebuild(self._resuming)
             return more or not self._resuming
         unread = [at for at, head in enumerate(self._heads) if self._cursors[at] < head.topic_end]
-        self.rejections += self.window.advance(now_us, unread, ended=ended and not unread)
+        self._note(self.window.advance(now_us, unread, ended=ended and not unread))
         self.ready = self.ready or all(self._cursors[at] >= end for at, end in self._start.items())
         return more
 
@@ -82,6 +87,11 @@ class Follower:
         """Free what has long left the window. Rows get new numbers."""
         if self.window.forget():
             self._trimmed = self._trim_due = True
+            self._ahead = {
+                at: [offset for offset in offsets if offset >= self._heads[at].first]
+                for at, offsets in self._ahead.items()
+            }
+        self.window.rows.sweep()
 
     def trim(self) -> None:
         """Drop the chunks of what was forgotten. The position must have been stored since."""
@@ -91,7 +101,10 @@ class Follower:
             self._trim_due = False
 
     def _read_heads(self) -> bool:
-        partitions = range(int(self._store.facts().get("partitions", 0)))
+        facts = self._store.facts()
+        if facts.get("logs_id") != self._logs_id:
+            raise OvertakenError
+        partitions = range(int(facts.get("partitions", 0)))
         heads = [head for partition in partitions if (head := self._store.head(partition))]
         if not heads or len(heads) < len(partitions):
             return False
@@ -107,14 +120,24 @@ class Follower:
             self._explain_hole(partition)
         for chunk in found:
             cursor = self._cursors[partition]
-            if chunk.start > cursor:
-                self._explain_hole(partition)
             if cursor >= goal:
                 break
+            if chunk.start > cursor:
+                self._explain_hole(partition)
             messages, end = chunks.decode(chunk.data), min(chunk.end, goal)
             offsets = messages["offset"]
-            self.window.offer(messages.where((offsets >= cursor) & (offsets < end)))
+            wanted = (offsets >= cursor) & (offsets < end)
+            if self._resuming and self._ahead.get(partition):
+                wanted &= ~np.isin(offsets, self._ahead[partition])
+            self.window.offer(messages.where(wanted))
             self._cursors[partition] = end
+
+    def _note(self, rejections: list[Rejection]) -> None:
+        self.rejections += rejections
+        for partition, offset, reason, _ in rejections:
+            # After a restart the clock may be nearer to these, and would take them for good ones.
+            if reason == "clock_ahead":
+                self._ahead.setdefault(partition, []).append(offset)
 
     def _explain_hole(self, partition: int) -> NoReturn:
         head, cursor = self._store.head(partition), self._cursors[partition]
@@ -127,21 +150,29 @@ class Follower:
 
     def _rebuild(self, position: Position) -> None:
         """Fill the window with the clock held. What it refuses was reported the first time."""
-        self.window.advance(self.window.clock.now_us, [])
+        self.window.refill()
         if all(self._cursors.get(at, -1) >= end for at, end in position.cursors.items()):
-            self.window.resume(Counter(position.outcomes), position.dismissed_ns)
+            self.window.outcomes.clear()
+            self.window.outcomes.update(position.outcomes)
             self._resuming = None
 
 
-def _resumed_edge(position: Position, size: WindowSize) -> int:
-    """Give the stored edge, or what it comes to for a window of another size."""
+def _usable(position: Position | None, size: WindowSize) -> Position | None:
+    """Give the position to go on from with a window of this size, or none to read all again."""
+    if not position:
+        return None
     stored = WindowSize.parse(position.window)
-    longer = size.timed != stored.timed or size.length > stored.length
-    if longer and position.trimmed:
+    if position.trimmed and (size.timed != stored.timed or size.length > stored.length):
         raise StateError(
             f"a window of {size} needs baskets that the stored window of {stored} has let go: "
             "set it back, or start a pipeline with another name"
         )
-    if size.timed and stored.timed and position.edge != NO_EDGE:
-        return position.edge + stored.length - size.length
-    return NO_EDGE if longer else position.edge
+    return position if size.timed == stored.timed else None
+
+
+def _resumed_edge(position: Position, size: WindowSize) -> int:
+    """Give the stored edge, or what it comes to for a window of another length."""
+    growth = size.length - WindowSize.parse(position.window).length
+    if size.timed and position.edge != NO_EDGE:
+        return position.edge - growth
+    return NO_EDGE if growth > 0 else position.edge

@@ -1,6 +1,7 @@
 """Ingest: from the input topic to each partition's log in the store."""
 
 import logging
+import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,7 +15,16 @@ from streamminer.errors import StateError
 from streamminer.messages import Messages
 from streamminer.pipeline import chunks, layout
 from streamminer.pipeline.rejected import publish_rejections
-from streamminer.ports import Batch, Broker, Chunk, Consumer, Extent, Store
+from streamminer.ports import (
+    Batch,
+    Broker,
+    Chunk,
+    Consumer,
+    Extent,
+    LogHead,
+    OutOfRangeError,
+    Store,
+)
 from streamminer.settings import Settings
 from streamminer.sources.feed import Decoder
 from streamminer.times import to_us
@@ -26,6 +36,8 @@ _FULL_CHUNK = 500
 # Larger batches decode more slowly, since they fall out of the cache.
 _LARGEST_BATCH = 2_500
 _CHECK_EVERY_NS = 2_000_000_000
+# Each partition has its own nanosecond of such a tick, so that workers never stamp a tie.
+_TICK_NS = 64
 
 
 class _Tail(NamedTuple):
@@ -58,9 +70,8 @@ class Ingest:
         self._recover(consumer)
         try:
             batches = consumer.poll(timeout_s)
-        except StateError:
-            if not self._skip_lost_records(consumer):
-                raise
+        except OutOfRangeError:
+            self._skip_lost_records(consumer)
             return True
         moved = [batch for batch in batches if batch.end > batch.start]
         self._unsure.update(batch.partition for batch in moved)
@@ -76,6 +87,7 @@ class Ingest:
         return bool(moved)
 
     def close(self) -> None:
+        """Leave the group."""
         if self._consumer:
             self._consumer.close()
 
@@ -89,7 +101,10 @@ class Ingest:
         # 2. The chunk, its tally and the next offset are stored as one, or not at all.
         tally = Counter(f"rejected:{rejection.reason}" for rejection in rejections)
         tally.update(read=len(batch.values), skipped=skipped)
-        self._stamp(messages)
+        self._stamp(messages, batch.partition)
+        return self._append(batch, messages, tally)
+
+    def _append(self, batch: Batch, messages: Messages, tally: Counter[str]) -> bool:
         tail = self._tails.pop(batch.partition, None)
         if tail and len(messages) < _FULL_CHUNK:
             tail = _Tail(tail.start, Messages.concat([tail.messages, messages]))
@@ -101,10 +116,11 @@ class Ingest:
             self._tails[batch.partition] = tail
         return stored
 
-    def _stamp(self, messages: Messages) -> None:
-        first_ns = max(self._now_ns(), self._stored_ns)
-        self._stored_ns = first_ns + len(messages)
-        messages["stored_ns"][:] = np.arange(first_ns, self._stored_ns)
+    def _stamp(self, messages: Messages, partition: int) -> None:
+        first_tick = max(self._now_ns(), self._stored_ns) // _TICK_NS + 1
+        ticks = first_tick + np.arange(len(messages))
+        messages["stored_ns"][:] = ticks * _TICK_NS + partition % _TICK_NS
+        self._stored_ns = int(messages["stored_ns"].max(initial=self._stored_ns))
 
     def _join(self) -> Consumer:
         layout.create_input_topic(self._broker, self._settings)
@@ -118,9 +134,18 @@ class Ingest:
         """Give a partition's stored offset, forgetting whatever was assumed about it."""
         self._tails.pop(partition, None)
         self._topic_ends.pop(partition, None)
-        while not (head := self._store.head(partition)):
+        while not (head := self._head(partition)):
             self._open_logs()
+        # Stamps go on rising, even if the last worker's wall clock was ahead of this one's.
+        for chunk in self._store.chunks(partition, head.next - 1, 1):
+            stamps = chunks.decode(chunk.data)["stored_ns"]
+            self._stored_ns = int(stamps.max(initial=self._stored_ns))
         return head.next
+
+    def _head(self, partition: int) -> LogHead | None:
+        """Read a log's head, unless the miner has yet to be told of that log."""
+        known = partition < int(self._store.facts().get("partitions", 0))
+        return self._store.head(partition) if known else None
 
     def _recover(self, consumer: Consumer) -> None:
         """Go back to the stored offset wherever a batch may not have been stored."""
@@ -133,7 +158,7 @@ class Ingest:
         if self._now_ns() >= self._check_at_ns:
             self._check_at_ns = self._now_ns() + _CHECK_EVERY_NS
             for batch in batches:
-                head = self._store.head(batch.partition)
+                head = self._head(batch.partition)
                 if not head or head.next != batch.end:
                     self._unsure.add(batch.partition)
 
@@ -142,6 +167,7 @@ class Ingest:
         facts = layout.reading_facts(self._settings)
         layout.check_facts(self._store, facts)
         topic, stored = self._broker.describe(self._topic), self._store.facts()
+        running = "logs_id" in stored
         if stored.get("topic_id", topic.id) != topic.id:
             raise StateError(
                 f"{self._topic} has been deleted and created again, so the stored offsets mean "
@@ -149,10 +175,11 @@ class Ingest:
             )
         for partition, extent in enumerate(topic.partitions):
             # A partition added to a running pipeline has nothing to skip.
-            start = extent.first if stored else self._starting_offset(partition, extent)
+            start = extent.first if running else self._starting_offset(partition, extent)
             self._store.open_log(partition, start, extent.end)
-        partitions = str(len(topic.partitions))
-        self._store.record_facts({**facts, "topic_id": topic.id, "partitions": partitions})
+        facts |= {"topic_id": topic.id, "partitions": str(len(topic.partitions))}
+        # By this, a miner knows the logs that were begun after a flush from those that it has read.
+        self._store.record_facts(facts if running else facts | {"logs_id": secrets.token_hex(8)})
 
     def _starting_offset(self, partition: int, extent: Extent) -> int:
         point = self._settings.start_from.point
@@ -161,24 +188,32 @@ class Ingest:
             return min(extent.end, self._broker.offset_at(self._topic, partition, time_ms))
         return extent.first if point == "earliest" else extent.end
 
-    def _skip_lost_records(self, consumer: Consumer) -> bool:
-        """Record as a gap what retention deleted unread, and say whether there was any."""
+    def _skip_lost_records(self, consumer: Consumer) -> None:
+        """Go on after what retention deleted unread. Another worker may have noted it already."""
         self._open_logs()
-        found = False
-        for partition, extent in enumerate(self._broker.describe(self._topic).partitions):
-            start = self._resume(partition)
-            if start < extent.first:
-                found, lost = True, extent.first - start
-                nothing = self._decoder.decode(Batch(partition, 0, 0, 0), 0).messages
-                gap = Chunk(start, extent.first, chunks.encode(nothing))
-                self._store.append(partition, start, gap, extent.end, {"lost": lost})
-                log.error(
-                    "Up to %d records of %s partition %d were deleted before they were read. "
-                    "The window lacks them.",
-                    *(lost, self._topic, partition),
+        starts = [self._resume(at) for at in range(int(self._store.facts().get("partitions", 0)))]
+        extents = self._broker.describe(self._topic).partitions
+        for partition, (start, extent) in enumerate(zip(starts, extents, strict=False)):
+            if start > extent.end:
+                raise StateError(
+                    f"partition {partition} of {self._topic} ends at offset {extent.end}, but was "
+                    f"read up to {start}, so Kafka has lost records: start a pipeline with "
+                    "another name"
                 )
+            if start < extent.first:
+                self._store_gap(partition, start, extent)
             consumer.seek(partition, self._resume(partition))
-        return found
+
+    def _store_gap(self, partition: int, start: int, extent: Extent) -> None:
+        lost = extent.first - start
+        nothing = self._decoder.decode(Batch(partition, 0, 0, 0), 0).messages
+        gap = Chunk(start, extent.first, chunks.encode(nothing))
+        log.error(
+            "Up to %d records of %s partition %d were deleted before they were read. "
+            "The window lacks them.",
+            *(lost, self._topic, partition),
+        )
+        self._store.append(partition, start, gap, extent.end, {"lost": lost})
 
 
 def _cut(batch: Batch) -> Iterator[Batch]:

@@ -4,7 +4,7 @@ import dataclasses
 import zlib
 from urllib.parse import quote
 
-from streamminer.errors import StateError
+from streamminer.errors import InputError, StateError
 from streamminer.pipeline.chunks import FORMAT, check_format
 from streamminer.ports import ALL, Broker, Store
 from streamminer.settings import FeedSettings, Settings
@@ -50,6 +50,15 @@ def reading_facts(settings: Settings) -> dict[str, str]:
     names = {field.name for field in dataclasses.fields(FeedSettings)} - {"schema_registry"}
     facts = {name: str(getattr(settings, name) or "") for name in sorted(names)}
     return {"format": str(FORMAT), "input_topic": settings.topic("transactions"), **facts}
+
+
+def check_window(settings: Settings, segment_by: str | None) -> None:
+    """Refuse segments with a count window: an idle store's last baskets would pin the log."""
+    if segment_by and not settings.window.timed:
+        raise InputError(
+            f"segment_by needs a window of time, not of {settings.window} baskets: "
+            "set window to a length such as 7d"
+        )
 
 
 def check_facts(store: Store, wanted: dict[str, str]) -> None:

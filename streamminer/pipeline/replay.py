@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from streamminer.pipeline.ingest import Ingest
 from streamminer.pipeline.miner import Miner
 from streamminer.ports import Broker, Store
 from streamminer.settings import Settings
-from streamminer.sources.message_files import NO_WALL_CLOCK_US, Script
+from streamminer.sources.message_files import NO_WALL_CLOCK_US, Script, decode_lines
+from streamminer.window.clock import LEAP_US, WITNESSES
 
 
 class Replay:
@@ -21,11 +24,23 @@ class Replay:
 
     def run(self, script: Script) -> Iterator[int]:
         """Send a script, with a refresh after each step. Give the records sent so far each time."""
+        opening = self._opening(script)
         for step in script.steps(self._settings.refresh):
             self._broker.publish(self._settings.topic("transactions"), script.records[step])
+            if step.stop < opening:
+                continue
             while self._ingest.step():
                 pass
             while self.miner.read(ended=step.stop == len(script.records)):
                 pass
             self.miner.refresh()
             yield step.stop
+
+    def _opening(self, script: Script) -> int:
+        """How many records must be read at once, so that no wrong clock among them goes first."""
+        lines = [record.value or b"" for record in script.records[:WITNESSES]]
+        for messages, _, _ in decode_lines(lines, self._settings):
+            times_us = messages["ts_us"][messages.baskets.sizes > 0]
+            if self._settings.window.timed and (abs(np.diff(times_us)) > LEAP_US).any():
+                return len(lines)
+        return 0

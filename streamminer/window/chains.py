@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from streamminer.kernels import Int32s, Int64s, Mask, kernel, subroutine
 from streamminer.messages import LINE, VOID
-from streamminer.times import DAY_US, HOUR_US
+from streamminer.times import HOUR_US
 from streamminer.window.rows import Rows
 
 COLUMNS = {"steps_back": np.int32, "reach_us": np.int64}
 """What chains add to each row: where the row before it is, and how far past its own time it or
 an earlier one can bear on other messages."""
+
+_ANY_TIME_US = 2**60
 
 
 class _Links(NamedTuple):
@@ -78,7 +80,7 @@ def _link(links: _Links, first: int, end: int) -> None:
         before, links.heads[slot] = links.heads[slot] - 1, row + 1
         reach_us = HOUR_US if links.kind[row] == LINE else 0
         if links.kind[row] == VOID and links.untimed[row]:
-            reach_us = 2 * DAY_US  # It goes by sending, and a till's time may be ahead of that.
+            reach_us = _ANY_TIME_US  # It goes by sending, whatever the till's time.
         steps_back = 0
         if before >= 0:
             steps_back = row - before

@@ -1,6 +1,5 @@
 """A feed's window: the clock lets messages through, the ledger settles them, the edge follows."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from streamminer.sources import limits
 from streamminer.sources.counted import counting
 from streamminer.sources.items import ItemRules
 from streamminer.times import HOUR_US
-from streamminer.window.clock import LEAP_US, Clock, progress_us
+from streamminer.window.clock import LEAP_US, Clock, Passed
 from streamminer.window.ledger import Ledger
 from streamminer.window.rows import NO_EDGE
 
@@ -24,7 +23,7 @@ _SPARE_ROWS = 10_000
 _STRETCH = 256
 
 _EXPLANATIONS = {
-    "clock_ahead": "its time is far ahead of the baskets that were sent after it",
+    "clock_ahead": "its time is far ahead of the baskets that were sent around it",
     "clock_behind": "its time is over 300 days before the window",
     "too_many_items": f"the window already holds {limits.MAX_DISTINCT_ITEMS:,} distinct items",
     "too_many_segments": f"the pipeline already has {limits.MAX_SEGMENTS:,} segments",
@@ -39,27 +38,26 @@ class FeedWindow:
         self._ledger = Ledger("ts_us" if size.timed else "stored_ns")
         self.rows = self._ledger.rows
         self.rows.raise_edge(edge)
-        self.clock = Clock(size.length, edge + size.length if edge != NO_EDGE else NO_EDGE)
+        self._clock = Clock(size.length, edge + size.length if edge != NO_EDGE else NO_EDGE)
         self.segments: dict[str, int] = {}
         """The number that each segment has in the rows, from 1."""
+        self.outcomes = self._ledger.outcomes
+        """What became of the messages that wait no longer."""
         self._counted = counting(items)
-        self._progress_us: dict[int, int] = {}
         self._needed_until: dict[tuple[int, int], int] = {}
         self._rejections: list[Rejection] = []
         self._newest_us = NO_EDGE
-        self.dismissed_ns = 0
-        """When the last basket that was rejected as ahead had been stored."""
 
     @property
-    def outcomes(self) -> Counter[str]:
-        """What became of the messages that wait no longer."""
-        return self._ledger.outcomes
+    def waiting(self) -> int:
+        """How many messages wait for the clock."""
+        return sum(map(len, self._clock.waiting))
 
     @property
     def span_us(self) -> tuple[int, int] | None:
         """The window's start and end, once it has any."""
         if self._size.timed:
-            end_us = self.clock.now_us
+            end_us = self._clock.now_us
             return None if end_us == NO_EDGE else (end_us - self._size.length, end_us)
         if not self.rows.size:
             return None
@@ -70,29 +68,24 @@ class FeedWindow:
         if not len(messages):
             return
         baskets = self._are_baskets(messages)
-        if not self._size.timed:
+        if self._size.timed:
+            self._clock.hold(messages, baskets)
+        else:
             self._newest_us = int(messages["ts_us"][baskets].max(initial=self._newest_us))
             self._enter(messages)
-            return
-        self.clock.hold(messages, baskets)
-        if baskets.any():
-            self._progress_us[int(messages["partition"][0])] = progress_us(
-                messages["ts_us"][baskets]
-            )
 
-    def advance(self, limit_us: int, unread: list[int], *, ended: bool = False) -> list[Rejection]:
-        """Move the edge as far as a limit and the ``unread`` partitions allow. Give the refused."""
+    def advance(self, wall_us: int, unread: list[int], *, ended: bool = False) -> list[Rejection]:
+        """Move the edge as far as the ``unread`` partitions allow, and give what was refused."""
         if self._size.timed:
-            self._advance_clock(min([limit_us, *self._partition_limits_us(unread)]), ended)
+            self._admit(self._clock.advance(wall_us, unread, ended=ended))
         else:
             self.rows.keep_last(self._size.length)
         rejections, self._rejections = self._rejections, []
         return rejections
 
-    def resume(self, outcomes: Counter[str], dismissed_ns: int) -> None:
-        """Take up the books of the window that this one has been rebuilt to equal."""
-        self._ledger.outcomes, self.dismissed_ns = outcomes, dismissed_ns
-        self.clock.dismiss(dismissed_ns)
+    def refill(self) -> None:
+        """Let in again, with the clock held, what was offered before a restart."""
+        self.advance(self._clock.now_us, [])
 
     def forget(self) -> bool:
         """Free what has long left, and say whether anything was. Rows get new numbers."""
@@ -106,33 +99,20 @@ class FeedWindow:
     def needed_from(self, cursors: dict[int, int]) -> dict[int, int]:
         """Give, for each partition, the first offset that rebuilding this window would need."""
         needed = dict(cursors)
-        waiting = [
-            (int(each["partition"][0]), int(each["offset"][0])) for each in self.clock.waiting
-        ]
+        waiting = map(_first_place, self._clock.waiting)
         for partition, offset in [*self._needed_until, *waiting]:
             needed[partition] = min(needed[partition], offset)
         return needed
 
-    def _partition_limits_us(self, unread: list[int]) -> list[int]:
-        limits_us = [self._progress_us.get(partition) for partition in unread]
-        # A partition that only a till years behind writes to must not hold the clock still.
-        return [
-            NO_EDGE if limit_us is None else limit_us
-            for limit_us in limits_us
-            if limit_us is None or limit_us > self.rows.edge - LEAP_US
-        ]
-
-    def _advance_clock(self, limit_us: int, ended: bool) -> None:
-        passed = self.clock.advance(limit_us, ended=ended)
+    def _admit(self, passed: Passed) -> None:
         for messages in passed.ahead:
-            self.dismissed_ns = max(self.dismissed_ns, int(messages["stored_ns"].max()))
             self._reject(messages, "clock_ahead")
         for messages in passed.behind:
             self._reject(messages, "clock_behind")
         for messages in passed.due:
             self._enter(messages)
-        if self.clock.now_us != NO_EDGE:
-            self.rows.raise_edge(self.clock.now_us - self._size.length)
+        if self._clock.now_us != NO_EDGE:
+            self.rows.raise_edge(self._clock.now_us - self._size.length)
 
     def _are_baskets(self, messages: Messages) -> Mask:
         bought = (messages["kind"] != LINE) | (messages["quantity"] > 0)
@@ -142,17 +122,17 @@ class FeedWindow:
         messages = self._within_item_limit(self._within_segment_limit(messages))
         if not len(messages):
             return
-        needed_until: Int64s = messages[self.rows.position]
+        needed_until: Int64s = messages["stored_ns"]
         if self._size.timed:  # A void's time was never checked, and must not pin memory for good.
-            needed_until = np.minimum(needed_until, self.clock.now_us + LEAP_US)
+            needed_until = np.minimum(messages["ts_us"], self._clock.now_us + LEAP_US)
         if messages.segments:
             messages = replace(messages, fields=messages.fields.copy())
             messages["segment"][:] = messages.segment_ids(self.segments)
         self._ledger.add(messages, self._counted(messages.baskets), needed_until)
-        key = int(messages["partition"][0]), int(messages["offset"][0]) // _STRETCH * _STRETCH
-        self._needed_until[key] = int(
-            needed_until.max(initial=self._needed_until.get(key, NO_EDGE))
-        )
+        partition, offset = _first_place(messages)
+        stretch = partition, offset // _STRETCH * _STRETCH
+        until = needed_until.max(initial=self._needed_until.get(stretch, NO_EDGE))
+        self._needed_until[stretch] = int(until)
 
     def _within_segment_limit(self, messages: Messages) -> Messages:
         for name in messages.segments:
@@ -179,3 +159,7 @@ class FeedWindow:
         self.outcomes[f"rejected:{reason}"] += len(messages)
         places = zip(messages["partition"].tolist(), messages["offset"].tolist(), strict=True)
         self._rejections += [Rejection(*place, reason, _EXPLANATIONS[reason]) for place in places]
+
+
+def _first_place(messages: Messages) -> tuple[int, int]:
+    return int(messages["partition"][0]), int(messages["offset"][0])

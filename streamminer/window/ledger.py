@@ -1,6 +1,7 @@
 """The window of a feed: messages go in, and each receipt is in it at most once."""
 
 from collections import Counter
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +22,10 @@ class Ledger:
     markers, so that later messages can be settled with them.
     """
 
-    def __init__(self, position: str) -> None:
+    def __init__(self, order: Literal["ts_us", "stored_ns"]) -> None:
+        """A receipt's position is its time, or else the place where it was first stored."""
+        self._timed = order == "ts_us"
+        position = "ts_us" if self._timed else "place"
         # A line has a hash of its item, and the number of rows from it to its receipt's.
         self.rows = Rows(position, **_KEPT, **chains.COLUMNS, item=np.int64, to_receipt=np.int32)
         self.outcomes: Counter[str] = Counter()
@@ -31,7 +35,7 @@ class Ledger:
     def add(self, messages: Messages, counted: Baskets, needed_until: Int64s) -> None:
         """Add messages, whose items count as ``counted`` has them, and settle their receipts."""
         table, first = self.rows, len(self.rows)
-        columns = {name: messages[name] for name in _KEPT}
+        columns = {name: messages[name] for name in _KEPT} | {"place": messages["stored_ns"]}
         if (lines := messages["kind"] == LINE).any():
             columns["item"] = _first_item_hashes(messages.baskets) * lines
         new = table.append(table.vocabulary.encode(counted), needed_until, **columns)
@@ -45,7 +49,8 @@ class Ledger:
             repeated[_repeats(rows, settlement, first) - first] = True
             self._apply(rows, settlement)
         table.validate(new[standing])
-        self._tally(messages, counted, table.positions[new] <= table.edge, repeated)
+        late = table.positions[new] <= table.edge
+        self.outcomes.update(_tally(messages, counted, late, repeated))
 
     def forget(self, margin: int, spare_rows: int) -> bool:
         """Free what has long left the window. See ``Rows.forget``."""
@@ -57,49 +62,49 @@ class Ledger:
         table = self.rows
         kind = table["kind"][rows]
         standing = settlement.standing & (table.baskets(rows).sizes > 0)
-        table.invalidate(rows[(kind == SALE) & ~standing])
-        table.validate(rows[(kind == SALE) & standing])
+        first = lowest(settlement.receipts, table.positions[rows])
+        sales = kind == SALE
+        if not self._timed:  # A retry takes its sale's place, so that it pushes nothing out.
+            moved = sales & (first < table.positions[rows])
+            table.invalidate(rows[moved])
+            table.positions[rows[moved]] = first[moved]
+        table.invalidate(rows[sales & ~standing])
+        table.validate(rows[sales & standing])
         if (lines := kind == LINE).any():
             table.invalidate(np.unique(rows[lines] + table["to_receipt"][rows[lines]]))
-            self._assemble(rows, settlement, np.flatnonzero(lines & standing))
+            bought = np.flatnonzero(lines & standing)
+            bought = bought[np.argsort(settlement.receipts[bought], kind="stable")]
+            if len(bought):
+                self._assemble(rows[bought], settlement.receipts[bought], first[bought])
 
-    def _assemble(self, rows: Int64s, settlement: Settlement, lines: Int64s) -> None:
-        """Add a row for each receipt that has lines standing, in place of its earlier one."""
+    def _assemble(self, lines: Int64s, receipts: Int64s, positions: Int64s) -> None:
+        """Add a row for each receipt of some lines, which are in order of receipt."""
         table = self.rows
-        lines = lines[np.argsort(settlement.receipts[lines], kind="stable")]
-        _, starts, sizes = np.unique(
-            settlement.receipts[lines], return_index=True, return_counts=True
-        )
-        if not len(starts):
-            return
-        items = table.baskets(rows[lines])  # One each, but two may count as the same.
+        _, starts, sizes = np.unique(receipts, return_index=True, return_counts=True)
+        items = table.baskets(lines)  # One each, but two may count as the same.
         same_ids = np.arange(len(items.items), dtype=np.int32)
-        baskets = Baskets(offsets_of(sizes), items.item_ids, items.items).relabel(
-            same_ids, items.items
+        joined = Baskets(offsets_of(sizes), items.item_ids, items.items)
+        columns = {name: table[name][lines[starts]] for name in ("ts_us", "segment")}
+        columns[table.position] = positions[starts]
+        assembled = table.append(
+            joined.relabel(same_ids, items.items), positions[starts], **columns
         )
-        columns = {
-            "ts_us": settlement.first_us[lines[starts]],
-            "stored_ns": np.maximum.reduceat(table["stored_ns"][rows[lines]], starts),
-            "segment": table["segment"][rows[lines[starts]]],
-        }
-        assembled = table.append(baskets, columns[table.position], **columns)
-        table["to_receipt"][rows[lines]] = np.repeat(assembled, sizes) - rows[lines]
+        table["to_receipt"][lines] = np.repeat(assembled, sizes) - lines
         table.validate(assembled)
 
-    def _tally(self, messages: Messages, counted: Baskets, late: Mask, repeated: Mask) -> None:
-        kind = messages["kind"]
-        tests = {
-            "void": kind == VOID,
-            "late": late,
-            "line": kind == LINE,
-            "repeat": repeated,
-            "empty": counted.sizes == 0,
-            "basket": True,
-        }
-        left = np.ones(len(kind), np.bool_)
-        for outcome, test in tests.items():
-            self.outcomes[outcome] += int(np.count_nonzero(left & test))
-            left &= np.logical_not(test)
+
+def _tally(messages: Messages, counted: Baskets, late: Mask, repeated: Mask) -> dict[str, int]:
+    """Count each message under the first outcome that fits it."""
+    tests = {
+        "void": messages["kind"] == VOID,
+        "late": late,
+        "line": messages["kind"] == LINE,
+        "repeat": repeated,
+        "empty": counted.sizes == 0,
+        "basket": np.ones(len(messages), np.bool_),
+    }
+    counts = np.bincount(np.argmax(list(tests.values()), axis=0), minlength=len(tests))
+    return dict(zip(tests, counts.tolist(), strict=True))
 
 
 def _first_item_hashes(baskets: Baskets) -> Int64s:

@@ -21,8 +21,6 @@ class Settlement(NamedTuple):
     """A number that the messages of one receipt share; -1 for a void."""
     standing: Mask
     """A sale that is neither replaced nor voided, or one line for each item that was bought."""
-    first_us: Int64s
-    """The earliest time of its receipt."""
 
 
 def settle(table: Rows, rows: Int64s, chains: Int64s) -> Settlement:
@@ -37,7 +35,6 @@ def settle(table: Rows, rows: Int64s, chains: Int64s) -> Settlement:
     identity = np.where(untimed, detail, ts_us)
     receipts[sales] = _number(chains[sales], untimed[sales], identity[sales])
     receipts[lines] = len(sales) + _number_hours(chains[lines], ts_us[lines])
-    first_us = lowest(receipts, ts_us)
 
     standing = np.zeros(len(rows), np.bool_)
     standing[sales[_last(receipts[sales], sending[sales])]] = True
@@ -47,10 +44,14 @@ def settle(table: Rows, rows: Int64s, chains: Int64s) -> Settlement:
     standing[lines[_last(items, sending[lines]) & bought[items]]] = True
 
     if len(voids):
-        by_time = _preceding(chains, np.where(kind == VOID, ts_us, first_us), sending, receipts)
-        by_sending = _preceding(chains, sending, sending, receipts)
+        # A receipt goes by its first message, so that a retry does not draw a void to itself.
+        times, turns = (
+            np.where(kind == VOID, each, lowest(receipts, each)) for each in (ts_us, sending)
+        )
+        by_time = _preceding(chains, times, turns, receipts)
+        by_sending = _preceding(chains, turns, turns, receipts)
         standing &= ~np.isin(receipts, np.where(untimed, by_sending, by_time)[voids])
-    return Settlement(receipts, standing, first_us)
+    return Settlement(receipts, standing)
 
 
 def _starts(*sorted_keys: NDArray[Any]) -> Mask:

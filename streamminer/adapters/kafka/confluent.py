@@ -10,10 +10,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 
 from streamminer.adapters.kafka import config
 from streamminer.adapters.kafka.clients import refused, unavailable
-from streamminer.adapters.kafka.consumer import Fetched, OnAssignment, OutOfRangeError
+from streamminer.adapters.kafka.consumer import Fetched, OnAssignment
 from streamminer.adapters.kafka.reader import UnreadableError
 from streamminer.errors import StreamminerError
-from streamminer.ports import Record
+from streamminer.ports import OutOfRangeError, Record
 
 _PASSING = {
     KafkaError._ALL_BROKERS_DOWN,

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from streamminer.adapters.kafka.reader import UnreadableError
 from streamminer.adapters.kafka.topics import Topics
 from streamminer.errors import StateError
-from streamminer.ports import Batch
+from streamminer.ports import Batch, OutOfRangeError
 
 _READ_S = 0.1  # a client does not end a read for a new assignment, so reads are short
 _CHECK_EVERY_S = 1.0
@@ -24,10 +24,6 @@ class Fetched(NamedTuple):
     offsets: Sequence[int] = ()
     times_ms: Sequence[int] = ()
     values: Sequence[bytes | None] = ()
-
-
-class OutOfRangeError(StateError):
-    """A position is outside what its partition holds."""
 
 
 class Member(Protocol):
@@ -174,7 +170,7 @@ class GroupConsumer:
         extents = self._topics.describe(self._topic, "read_uncommitted").partitions
         for partition, (first, end) in enumerate(extents):
             if not first <= (position := self._positions.get(partition, first)) <= end:
-                return StateError(
+                return OutOfRangeError(
                     f"offset {position} is outside partition {partition} of {self._topic}, "
                     f"which holds {first} up to {end}"
                 )

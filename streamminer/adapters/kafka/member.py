@@ -16,8 +16,9 @@ from kafka import (
 
 from streamminer.adapters.kafka import config
 from streamminer.adapters.kafka.clients import calling, open_client
-from streamminer.adapters.kafka.consumer import Fetched, OnAssignment, OutOfRangeError
+from streamminer.adapters.kafka.consumer import Fetched, OnAssignment
 from streamminer.adapters.kafka.reader import UnreadableError, open_reader, poll
+from streamminer.ports import OutOfRangeError
 
 _COLUMNS: list[Callable[[Any], Any]] = [attrgetter(f) for f in ("offset", "timestamp", "value")]
 _JOIN_POLL_MS = 100

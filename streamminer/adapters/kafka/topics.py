@@ -1,16 +1,20 @@
 """Creating topics, and asking what they hold."""
 
+import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
+from kafka.admin import ConfigResource
 
 from streamminer.adapters.kafka import config
 from streamminer.adapters.kafka.clients import Pool, calling, open_client
 from streamminer.errors import StateError
 from streamminer.ports import Extent, Topic
+
+log = logging.getLogger(__name__)
 
 
 class Topics:
@@ -29,6 +33,8 @@ class Topics:
                 with suppress(errors.TopicAlreadyExistsError):
                     admin.create_topics({topic: {"num_partitions": partitions, "configs": configs}})
             admin.wait_for_topics([topic], config.REQUEST_TIMEOUT_MS)
+            if compacted:
+                _compact(admin, topic)
         self.describe(topic)  # waits for the leaders themselves to hear of it
 
     def require(self, topic: str) -> tuple[str, int]:
@@ -85,6 +91,23 @@ def _metadata(admin: Any, topic: str) -> Any:
     if error is not errors.NoError:
         raise error(topic)
     return found
+
+
+def _compact(admin: Any, topic: str) -> None:
+    """Put right a topic that a consumer had the broker create, with its default of retention."""
+    asked = ConfigResource("TOPIC", topic, ["cleanup.policy"])
+    found = admin.describe_configs([asked], config_filter="all")["topic"][topic]
+    # Nothing is found for a user who may not see the settings of a topic that was made for it.
+    if not found or found["cleanup.policy"]["value"] == "compact":
+        return
+    wanted = ConfigResource("TOPIC", topic, config.COMPACTED_TOPIC)
+    outcome = admin.alter_configs([wanted], raise_on_unknown=False)["topic"][topic]
+    if outcome != "OK":
+        raise StateError(
+            f"retention would delete live records of {topic}, and Kafka refused to change that "
+            f"({outcome}): set the topic's cleanup.policy to compact"
+        )
+    log.warning("The topic %s is now compacted: retention would have deleted live records.", topic)
 
 
 def _list_offsets(admin: Any, asked: Mapping[Any, int], isolation: str) -> Any:

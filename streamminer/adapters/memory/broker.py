@@ -10,17 +10,17 @@ from zlib import crc32
 
 from streamminer.adapters.memory.partition import Partition
 from streamminer.errors import StateError
-from streamminer.ports import Batch, Extent, Record, Topic
+from streamminer.ports import Batch, Extent, OutOfRangeError, Record, Topic
 
 POLL_RECORDS = 4_000
 _PUBLISH_RECORDS = 1_000
 
 
 class _Topic:
-    def __init__(self, name: str, partitions: int, compacted: bool) -> None:
+    def __init__(self, name: str, partitions: int) -> None:
         self.name = name
         self.id = str(uuid.uuid4())
-        self.partitions = [Partition(number, compacted=compacted) for number in range(partitions)]
+        self.partitions = [Partition(number) for number in range(partitions)]
         self.changed = Condition()
         """Guards the partitions and the groups, and wakes polls when either changes."""
         self.groups: defaultdict[str, list[MemoryConsumer]] = defaultdict(list)
@@ -94,7 +94,7 @@ class MemoryConsumer:
             self._positions[partition.number] = self._resume(partition.number)
         position = self._positions[partition.number]
         if not partition.first <= position <= partition.end:
-            raise StateError(
+            raise OutOfRangeError(
                 f"offset {position} is outside partition {partition.number} of "
                 f"{self._topic.name}, which holds {partition.first} up to {partition.end}"
             )
@@ -109,8 +109,12 @@ class MemoryBroker:
         self._topics: dict[str, _Topic] = {}
 
     def create(self, topic: str, *, partitions: int, compacted: bool = False) -> None:
-        """Create a topic unless it exists."""
-        self._topics.setdefault(topic, _Topic(topic, partitions, compacted))
+        """Create a topic unless it exists, and compact it if asked to."""
+        found = self._topics.setdefault(topic, _Topic(topic, partitions))
+        if compacted:
+            with found.changed:
+                for partition in found.partitions:
+                    partition.compact()
 
     def describe(self, topic: str) -> Topic:
         """Look up a topic that exists."""

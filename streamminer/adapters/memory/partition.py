@@ -11,7 +11,7 @@ from streamminer.ports import MAX_RECORD_BYTES, Batch, Record
 class Partition:
     """Records as columns, since an object for each would weigh as much as a receipt."""
 
-    def __init__(self, number: int, *, compacted: bool) -> None:
+    def __init__(self, number: int) -> None:
         self.number = number
         self.first = 0
         self.end = 0
@@ -20,7 +20,11 @@ class Partition:
         self._keys: list[bytes | None] = []
         self._values: list[bytes | None] = []
         self._headers: list[Sequence[tuple[str, bytes]]] = []
-        self._latest: dict[bytes | None, int] | None = {} if compacted else None
+        self._latest: dict[bytes | None, int] | None = None
+
+    def compact(self) -> None:
+        """From now on, show only the last record of each key."""
+        self._latest = dict(zip(self._keys, self._offsets, strict=True))
 
     def append(self, record: Record, time_ms: int) -> None:
         """Add a record, which on a compacted topic hides the last one with its key."""

@@ -1,0 +1,80 @@
+"""The records of the rules and status topics: writing them, and reading back what is live."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgpack
+import msgspec
+
+from streamminer.itemsets import as_dicts, pages
+from streamminer.pipeline.differences import Differences
+from streamminer.ports import Broker, Record
+from streamminer.settings import Settings
+
+_ENCODERS = {"json": msgspec.json.encode, "msgpack": msgpack.packb}
+_KEY = msgspec.json.Decoder(tuple[str, msgspec.Raw, msgspec.Raw])
+
+
+class Generation(msgspec.Struct):
+    """What one refresh of a segment came to. A status record holds these fields."""
+
+    segment: str
+    generation: int
+    baskets: int
+    min_count: int
+    raised_from: int | None
+    rules: int
+    window_start: str | None
+    window_end: str | None
+
+
+class Inherited(NamedTuple):
+    """What the topics held for a segment when this miner took it over."""
+
+    generation: int
+    live_keys: set[bytes]
+
+
+def rule_records(
+    generation: Generation, differences: Differences, inherited: set[bytes], encoding: str
+) -> Iterator[Record]:
+    """Give tombstones for the vanished and the ``inherited`` keys that have gone, then rules."""
+    segment = msgspec.json.encode(generation.segment)
+    keys, vanished = (
+        [b"[%b,%b,%b]" % (segment, antecedent, consequent) for antecedent, consequent in sides]
+        for sides in (differences.sides.tolist(), differences.vanished.tolist())
+    )
+    yield from (Record(key, None) for key in [*vanished, *sorted(inherited.difference(keys))])
+    shared = {
+        name: getattr(generation, name)
+        for name in ("min_count", "generation", "window_start", "window_end")
+    }
+    rules = (rule for page in pages(differences.rules) for rule in as_dicts(page.columns()))
+    values = ({"segment": generation.segment, **rule, **shared} for rule in rules)
+    yield from map(Record, keys, map(_ENCODERS[encoding], values))
+
+
+def status_record(generation: Generation, lag: int, sent_at: str) -> Record:
+    """Give the record that ends a generation, or says that it still holds."""
+    status = {**msgspec.structs.asdict(generation), "lag": lag, "sent_at": sent_at}
+    return Record(generation.segment.encode(), msgspec.json.encode(status))
+
+
+def read_inherited(broker: Broker, settings: Settings) -> dict[str, Inherited]:
+    """Read what earlier miners left on the topics. Records of other writers are passed over."""
+    generations: defaultdict[str, int] = defaultdict(int)
+    for _, value, _ in broker.scan(settings.topic("status")):
+        with suppress(msgspec.DecodeError):
+            status = msgspec.json.decode(value or b"", type=Generation)
+            generations[status.segment] = max(generations[status.segment], status.generation)
+    live = {key: value is not None for key, value, _ in broker.scan(settings.topic("rules")) if key}
+    keys: defaultdict[str, set[bytes]] = defaultdict(set)
+    for key in filter(live.__getitem__, live):
+        with suppress(msgspec.DecodeError):
+            keys[_KEY.decode(key)[0]].add(key)
+    # A generation's rules are sent before its status, so they may be one further on.
+    return {
+        name: Inherited(generations[name] + 1, keys[name]) for name in sorted({*generations, *keys})
+    }
