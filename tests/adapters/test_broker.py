@@ -36,6 +36,15 @@ def test_creating_a_topic_again_changes_nothing(broker, name):
     assert before.partitions == [Extent(0, 1)]
 
 
+def test_a_topic_that_is_made_compacted_later_keeps_its_records(broker, name):
+    broker.create(name, partitions=2)
+    broker.publish(name, [Record(b"key", b"value")])
+    broker.create(name, partitions=1, compacted=True)
+    assert [record[:2] for record in broker.scan(name)] == [(b"key", b"value")]
+    with pytest.raises(StateError):  # as only a compacted topic does
+        wait_until(lambda: broker.publish(name, keyless([b"a"])), 10, "a refusal")
+
+
 def test_a_missing_topic_is_named(broker, name):
     for call in (
         lambda: broker.describe(name),

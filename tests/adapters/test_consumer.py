@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from streamminer.errors import StateError, UnavailableError
+from streamminer.errors import UnavailableError
+from streamminer.ports import OutOfRangeError
 from tests.adapters.members import delete_before, keyless, numbers
 from tests.servers import wait_until
 
@@ -110,7 +111,7 @@ def test_a_position_outside_the_partition_is_an_error(request, broker, name, joi
     delete_before(request, broker, name, 5)
     member = join(lambda _: outside)
     for _ in range(2):
-        with pytest.raises(StateError, match=f"offset {outside} is outside .* 5 up to 10"):
+        with pytest.raises(OutOfRangeError, match=f"offset {outside} is outside .* 5 up to 10"):
             member.poll_until(lambda: False)
     member.seek(0, 5)
     member.catch_up()
