@@ -79,5 +79,6 @@ def hour_iso(hour: int, zone: tzinfo) -> str:
 
 
 def _offset_us(utc_hour: int, zone: tzinfo) -> int:
-    offset = from_us(utc_hour * HOUR_US).astimezone(zone).utcoffset() or timedelta()
-    return int(offset.total_seconds()) * SECOND_US
+    # A till's wrong year can lie outside what a datetime holds.
+    offset = from_us(min(max(utc_hour, 0), 10**7) * HOUR_US).astimezone(zone).utcoffset()
+    return int((offset or timedelta()).total_seconds()) * SECOND_US
