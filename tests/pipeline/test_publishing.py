@@ -186,6 +186,7 @@ def test_miners_share_the_stores_and_one_stands_by_for_another():
     rig, feeds = Rig(segment_by="store", window="1h"), chain_of_stores(LONG_AGO)
     rig.run()
     other = rig.new(Miner)
+    other.read()
     rig.run(sale for feed in feeds.values() for sale in feed)
     other.step()
     assert sorted([*rig.miner.segments, *other.segments]) == sorted(["all", *STORES.values()])
