@@ -6,7 +6,7 @@ from streamminer.cli.options import command
 from streamminer.settings import HttpSettings, Settings, WindowSettings
 
 # A share of the first days' few baskets would be a count of 1, and all noise.
-_DEFAULTS = {"refresh": "1d", "min_count": 30}
+_DEFAULTS = {"refresh": "1d", "min_count": 40}
 
 
 @command(WindowSettings, "refresh", "ignore", HttpSettings, defaults=_DEFAULTS)

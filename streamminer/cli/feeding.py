@@ -15,7 +15,6 @@ from streamminer.errors import InputError, UnavailableError
 from streamminer.pipeline import layout
 from streamminer.ports import Broker
 from streamminer.settings import FeedSettings, ItemSettings, Settings
-from streamminer.sources.counted import counting
 from streamminer.sources.files import MessageFile, read_file
 from streamminer.sources.items import ItemRules
 from streamminer.sources.journey import read_journey
@@ -34,7 +33,7 @@ def file_script(file: str, settings: Settings, segment_field: str) -> tuple[Scri
     content = read_file(file, settings, times=True)
     if isinstance(content, MessageFile):
         return script_of_messages(content, settings), settings
-    baskets = counting(ItemRules(settings))(content.baskets)
+    baskets = ItemRules(settings).count(content.baskets)
     receipts = content._replace(baskets=baskets).without_empty()
     for note in receipts.notes:
         log.info("%s", note)

@@ -7,6 +7,7 @@ import click
 from streamminer.cli.options import command, output_options
 from streamminer.settings import (
     FileSettings,
+    FilterSettings,
     ItemSettings,
     MiningSettings,
     PublishSettings,
@@ -14,10 +15,11 @@ from streamminer.settings import (
     WindowSettings,
 )
 
+_TO_RULES = FileSettings, ItemSettings, MiningSettings, FilterSettings
 _ABOVE_ZERO = click.FloatRange(0, min_open=True)
 
 
-@command(MiningSettings, ItemSettings, FileSettings, without=("segment_by",), standalone=True)
+@command(*_TO_RULES, without=("segment_by",), standalone=True)
 @click.argument("file")
 @click.option("--itemsets", is_flag=True, help="Give the frequent itemsets instead of rules.")
 @click.option("--explain", is_flag=True, help="Show what Apriori did at each level.")
@@ -47,17 +49,19 @@ def mine(
     if itemsets:
         found, min_count = batch.mine_itemsets(baskets, settings)
         views.note_thresholds(len(baskets), min_count, settings)
-        views.show_itemsets(found, out, items)
+        views.show_itemsets(found, out, items, settings)
     else:
         result = batch.mine_baskets(baskets, settings)
         views.note_thresholds(len(baskets), min_count := result.min_count, settings)
-        views.show_rules(result.rules, out, items)
+        views.show_rules(result.rules, out, items, settings)
     if explain:
         views.show_levels(frequent.explain(baskets, min_count, settings), out)
 
 
 @command(
-    *(WindowSettings, PublishSettings, ItemSettings, FileSettings),
+    *_TO_RULES,
+    WindowSettings,
+    PublishSettings,
     without=("rules_encoding",),
     defaults={"refresh": "1h"},
     standalone=True,

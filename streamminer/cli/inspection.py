@@ -11,7 +11,13 @@ import click
 from streamminer.cli.options import command, output_options
 from streamminer.errors import InputError, StateError
 from streamminer.ports import ALL, Store
-from streamminer.settings import FeedSettings, ItemSettings, ServerSettings, Settings
+from streamminer.settings import (
+    FeedSettings,
+    FilterSettings,
+    ItemSettings,
+    ServerSettings,
+    Settings,
+)
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +26,7 @@ _segment_option = click.option(
 )
 
 
-@command("name", "redis", "catalog", "level")
+@command("name", "redis", ItemSettings, FilterSettings, without=("ignore",))
 @_segment_option
 @output_options
 def rules(settings: Settings, segment: str, form: str | None, output: Path | None) -> None:
@@ -47,7 +53,7 @@ def rules(settings: Settings, segment: str, form: str | None, output: Path | Non
     log.info(
         "Generation %d: %s baskets%s.", snapshot.generation, baskets, f" up to {end}" if end else ""
     )
-    views.show_rules(snapshot.result.rules, out, items)
+    views.show_rules(snapshot.result.rules, out, items, settings)
 
 
 @command("name", "redis", ItemSettings)

@@ -108,7 +108,7 @@ def _exit_codes() -> Iterator[None]:
     except BrokenPipeError:
         # The reader has all that it wants, as `head` does. Python flushes once more on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except StreamminerError as error:
+    except (StreamminerError, OSError) as error:
         raise click.ClickException(str(error)) from None
     except KeyboardInterrupt:
         raise click.exceptions.Exit(_INTERRUPTED) from None

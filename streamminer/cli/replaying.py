@@ -17,7 +17,7 @@ from streamminer.errors import InputError
 from streamminer.pipeline.replay import Replay
 from streamminer.pipeline.status import read_status
 from streamminer.ports import ALL, Record
-from streamminer.settings import Settings
+from streamminer.settings import FilterSettings, Settings
 from streamminer.sources.items import ItemRules
 from streamminer.sources.message_files import Script
 
@@ -62,6 +62,8 @@ def replay_file(file: str, settings: Settings, out: Output) -> None:
     """Replay a file, and give every record as jsonl, or else the last window's rules."""
     script, remaining = file_script(file, settings, "store")
     if out.form == "jsonl":
+        if any(getattr(settings, name) for name in vars(FilterSettings())):
+            log.warning("Filters do not apply: the service publishes every strong rule.")
         with out.open() as stream:
             _run(script, remaining, lambda role, records: _write_records(stream, role, records))
         return
@@ -69,7 +71,7 @@ def replay_file(file: str, settings: Settings, out: Output) -> None:
     if not (whole_feed and (result := whole_feed.result) and result.n_baskets):
         raise InputError(f"{file} gives no baskets; --format jsonl shows why any was rejected")
     views.note_thresholds(result.n_baskets, result.min_count, settings)
-    views.show_rules(result.rules, out, ItemRules(settings))
+    views.show_rules(result.rules, out, ItemRules(settings), settings)
 
 
 def _run(script: Script, settings: Settings, listener: Listener) -> LocalPipeline:

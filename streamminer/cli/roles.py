@@ -1,9 +1,13 @@
 """The commands that run the service."""
 
 import logging
+import math
 import signal
 import threading
-from contextlib import closing
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from streamminer.cli.options import command
@@ -25,6 +29,7 @@ log = logging.getLogger(__name__)
 _INGEST = ServerSettings, "start_from", "rejected_payload", FeedSettings
 _MINER = WindowSettings, PublishSettings, ItemSettings, ServerSettings
 _API = HttpSettings, "name", "redis", ItemSettings
+_NAP_S = 0.05
 
 
 @command(*_INGEST, *_MINER, *_API, service=True)
@@ -79,13 +84,37 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
+def pause(stop: threading.Event, length_s: float = math.inf) -> None:
+    """Wait on the main thread, for some time or until ``stop`` is set.
+
+    It naps, because nothing else is sure to wake for Ctrl-C: importing Polars makes waits on locks
+    resume after that signal, without running Python's handler.
+    """
+    end_s = time.monotonic() + length_s
+    while not stop.is_set() and (left_s := end_s - time.monotonic()) > 0:
+        time.sleep(min(left_s, _NAP_S))
+
+
+@contextmanager
+def running(loops: Mapping[str, "Loop"], stop: threading.Event) -> Iterator[None]:
+    """Run loops beside a block. One that fails sets ``stop``, and raises when the block ends."""
+    from streamminer.pipeline.service import run_loops
+
+    with ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(run_loops, loops, stop)
+        try:
+            yield
+        finally:
+            stop.set()
+        outcome.result()
+
+
 def _serve(settings: Settings, *roles: str) -> None:
     stop = stop_on_signals()
     from streamminer.adapters import connect_broker, connect_store
     from streamminer.pipeline.ingest import Ingest
     from streamminer.pipeline.lookups import Lookups
     from streamminer.pipeline.miner import Miner
-    from streamminer.pipeline.service import run_loops
     from streamminer.sources.items import ItemRules
 
     with closing(connect_broker(settings)) as broker, closing(connect_store(settings)) as store:
@@ -100,5 +129,6 @@ def _serve(settings: Settings, *roles: str) -> None:
             server = loops["API"] = Server(Lookups(store, ItemRules(settings)), settings)
             log.info("The API is at %s.", server.url)
         log.info("Pipeline %s: running %s.", settings.name, ", ".join(loops))
-        run_loops(loops, stop)
+        with running(loops, stop):
+            pause(stop)
     log.info("Stopped.")

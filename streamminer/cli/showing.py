@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from heapq import nlargest
 from typing import Any
 
@@ -21,9 +20,8 @@ from rich.text import Text
 
 from streamminer.cli.feeding import demo_script
 from streamminer.cli.replaying import LocalPipeline
-from streamminer.cli.roles import stop_on_signals
+from streamminer.cli.roles import pause, running, stop_on_signals
 from streamminer.pipeline.lookups import Lookups
-from streamminer.pipeline.service import run_loops
 from streamminer.ports import ALL, Record
 from streamminer.settings import HttpSettings, Settings
 from streamminer.sources.items import ItemRules
@@ -99,18 +97,13 @@ def show_demo(settings: Settings, speed: float) -> None:
     pipeline = LocalPipeline(settings, commentary)
     lookups = Lookups(pipeline.store, ItemRules(settings))
     server = Server(lookups, settings, or_any_port=settings.port == HttpSettings.port)
-    with ThreadPoolExecutor(1) as thread:
-        serving = thread.submit(run_loops, {"API": server}, stop)
-        try:
-            script = demo_script()
-            log.info("Try %s/v1/rules while it runs. Ctrl-C stops.", server.url)
-            _tell(commentary, _play(pipeline, script, speed, stop), server.url)
-            if sys.stdin.isatty() and sys.stdout.isatty() and not stop.is_set():
-                log.info("That was the year. %s stays up until Ctrl-C.", server.url)
-                stop.wait()
-        finally:
-            stop.set()
-        serving.result()
+    with running({"API": server}, stop):
+        script = demo_script()
+        log.info("Try %s/v1/rules while it runs. Ctrl-C stops.", server.url)
+        _tell(commentary, _play(pipeline, script, speed, stop), server.url)
+        if sys.stdin.isatty() and sys.stdout.isatty() and not stop.is_set():
+            log.info("That was the year. %s stays up until Ctrl-C.", server.url)
+            pause(stop)
 
 
 def _play(
@@ -125,7 +118,8 @@ def _play(
         # A slow step, such as one that compiles, is not made up for with a rush.
         due_s = max(due_s + (now_us - last_us) / SECOND_US / speed, time.monotonic())
         last_us = now_us
-        if stop.wait(due_s - time.monotonic()):
+        pause(stop, due_s - time.monotonic())
+        if stop.is_set():
             return
 
 

@@ -13,10 +13,8 @@ _METAVARS = {
     "Duration": "TIME",
     "FeedMapping": "JSON",
     "Ratio": "NUMBER",
-    "Share": "SHARE",
     "Start": "POINT",
     "WindowSize": "LENGTH",
-    "Zone": "ZONE",
 }
 
 
@@ -46,8 +44,8 @@ class Setting(NamedTuple):
         match self.kind:
             case kinds.LiteralType(values=values):
                 return "|".join(map(str, values))
-            case kinds.CustomType(cls=cls):
-                return _METAVARS.get(cls.__name__, "VALUE")
+            case kinds.CustomType(cls=cls) | kinds.VarTupleType(kinds.CustomType(cls=cls)):
+                return _METAVARS.get(cls.__name__, cls.__name__.upper())
         return "N" if isinstance(self.kind, kinds.IntType) else "TEXT"
 
     @property
@@ -56,15 +54,13 @@ class Setting(NamedTuple):
         match self.kind:
             case kinds.LiteralType(values=values):
                 return f"one of {', '.join(map(str, values))}"
+            case kinds.VarTupleType(item_type=kinds.StrType()):
+                return 'text, or a list such as ["one", "two"]'
             case kinds.IntType(ge=int(least), le=int(most)):
                 return f"a whole number from {least:,} to {most:,}"
             case kinds.StrType(pattern=str(), max_length=most):
                 return f"up to {most} letters, digits, dots, _ and -, the first a letter or digit"
-        return {
-            kinds.BoolType: "true or false",
-            kinds.StrType: "text",
-            kinds.VarTupleType: 'text, or a list such as ["one", "two"]',
-        }.get(type(self.kind))
+        return {kinds.BoolType: "true or false", kinds.StrType: "text"}.get(type(self.kind))
 
 
 @cache

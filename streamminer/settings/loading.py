@@ -77,7 +77,7 @@ def _converted(
             converted[name] = _convert(fields[name], value)
         except ValueError as error:
             expected = describe(fields[name]).expected
-            cause = f"expected {expected}" if expected else str(error).replace("`", "")
+            cause = f"expected {expected}" if expected else str(error).partition(" - at `")[0]
             raise InputError(f"{spell(name)}: {cause}") from None
     return converted
 

@@ -1,0 +1,112 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from streamminer.cli import main
+from tests.cli.commands import NINE_BASKETS, call, records, saved, started
+
+MANUAL = Path(__file__).parents[2] / "docs" / "commands.md"
+
+
+def test_help_imports_no_heavy_library():
+    script = (
+        "import sys; from streamminer.cli import main\n"
+        "for name in main.commands: main([name, '--help'], standalone_mode=False)\n"
+        "print({'numpy', 'numba', 'polars', 'kafka', 'redis', 'rich'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
+
+
+@pytest.mark.parametrize("command", main.commands)
+def test_every_command_has_an_example_in_its_help_and_in_the_manual(command):
+    assert f"  streamminer {command}" in call(command, "--help").stdout
+    assert re.search(rf"^streamminer {command}\b", MANUAL.read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("command", "listed", "other"),
+    [
+        ("ingest", "--preset", "--window"),
+        ("miner", "--window", "--port"),
+        ("api", "--port", "--kafka"),
+        ("status", "--redis", "--window"),
+    ],
+)
+def test_a_role_lists_its_own_settings_and_accepts_the_others(command, listed, other):
+    result = call(command, other, "7", "--help")
+    assert result.exit_code == 0
+    assert listed in result.stdout
+    assert other not in result.stdout
+
+
+def test_mine_says_when_a_flag_has_no_effect(caplog):
+    assert records("mine", saved("nine.csv", NINE_BASKETS), "--window", "3", "--min-count", "3")
+    assert "--window has no effect on mine." in caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("mine nine.csv --min-suport 1%", "--min-support"),
+        ("mine missing.csv", "missing.csv cannot be read"),
+        ("mine empty.csv", "empty.csv"),
+        ("mine bad.jsonl", "bad.jsonl, line 1"),
+        ("mine nine.csv --min-support 5", "--min-support: expected a fraction"),
+        ("mine nine.csv --min-support 1% --min-count 2", "not both"),
+        ("mine nine.csv --algorithm eclat", "one of apriori, auto, fpgrowth"),
+        ("mine nine.csv --format xml", "'table', 'csv', 'jsonl'"),
+        ("mine nine.csv -o rules.doc", "rules.doc"),
+        ("mine nine.csv -o nowhere/rules.csv", "nowhere"),
+        ("mine nine.csv --config missing.toml", "missing.toml"),
+        ("mine nine.csv --min-count 1 --max-itemsets 3", "support"),
+        ("replay nine.csv --window soon", "--window: expected a length of time"),
+        ("replay nine.csv --ignore *", "holds no baskets"),
+        ("replay bad.jsonl", "gives no baskets"),
+        ("feed", "name a FILE"),
+        ("feed nine.csv --rate 5 --speed 5", "not both"),
+        ("feed nine.csv --rate 0", "--rate"),
+        ("feed nine.csv --speed 5", "no times"),
+        ("feed nine.csv --kafka a/b", "host1:9092"),
+        ("status --redis nonsense", "not a Redis URL"),
+        ("doctor --mapping nonsense", "--mapping: expected a table"),
+        ("recommend --limit 0", "--limit"),
+        ("api --port 99999", "from 0 to 65,535"),
+    ],
+)
+def test_bad_usage_or_input_exits_2_and_names_the_cause(arguments, message):
+    saved("nine.csv", NINE_BASKETS), saved("empty.csv", ""), saved("bad.jsonl", '{"items": 3}')
+    result = call(*arguments.split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("command", ["rules", "recommend", "status"])
+def test_a_server_that_is_away_exits_1(command):
+    result = call(command)
+    assert result.exit_code == 1
+    assert re.search(r"Redis at 127.0.0.1:\d+ is unavailable", result.stderr)
+
+
+def test_flags_win_over_variables_and_variables_over_the_file(monkeypatch):
+    def lowest_count(*flags):
+        return min(each["count"] for each in records("mine", "nine.csv", "--itemsets", *flags))
+
+    saved("nine.csv", NINE_BASKETS), saved("streamminer.toml", "min_count = 7")
+    assert lowest_count() == 7
+    assert lowest_count("--config", saved("other.toml", "min_count = 6")) == 6
+    monkeypatch.setenv("STREAMMINER_MIN_SUPPORT", "50%")
+    assert lowest_count() == 5
+    assert lowest_count("--min-count", "2") == 2
+
+
+def test_a_reader_that_stops_early_gets_results_and_causes_no_error():
+    wide = saved("wide.csv", f"{','.join('abcdefghi')}\n" * 2 + "j,k\n")
+    with started("mine", wide, "--shape", "baskets", "--min-count", "2", "--format", "csv") as mine:
+        assert mine.stdout.readline().startswith("antecedent,consequent,count")
+        mine.stdout.close()
+        notes = mine.stderr.read()
+        assert mine.wait() == 0
+    assert notes.endswith("3 baskets; minimum count 2 (66.7%).\n")
