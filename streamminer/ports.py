@@ -6,7 +6,8 @@ of a client library escapes an adapter.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from types import MappingProxyType
+from typing import Literal, NamedTuple, Protocol
 
 from streamminer.errors import StateError
 
@@ -135,6 +136,13 @@ class LogHead(NamedTuple):
     """The sums of the tallies of all appends."""
 
 
+Shelf = Literal["drift", "samples", "history", "model"]
+"""A segment's named blobs lie on shelves, so that a reader takes only the kind that it needs."""
+
+BlobChanges = Mapping[Shelf, Mapping[str, bytes | None]]
+"""The blobs to set on each shelf, with ``None`` for those to delete."""
+
+
 class SegmentWrite(NamedTuple):
     """One generation of a segment."""
 
@@ -146,6 +154,7 @@ class SegmentWrite(NamedTuple):
     """Fields to delete from it."""
     checkpoint: bytes
     """What the next miner needs in order to resume."""
+    blobs: BlobChanges = MappingProxyType({})
 
 
 class Segment(NamedTuple):
@@ -195,11 +204,17 @@ class Store(Protocol):
     ) -> bool:
         """Apply a write and leave ``token``, only if the token left before is ``expected``.
 
-        With ``None`` it always applies, and ``write.counts`` replaces all the counts.
+        With ``None`` it always applies, and ``write.counts`` replaces all the counts. Blobs stay.
         """
 
     def read_segment(self, segment: str, *, counts: bool) -> Segment | None:
         """Read a segment that has been written, with or without its counts."""
+
+    def read_blobs(self, segment: str, shelf: Shelf) -> dict[str, bytes]:
+        """Read all the blobs on one of a segment's shelves."""
+
+    def segments(self) -> set[str]:
+        """Name the segments that have been written."""
 
     def unavailable(self, segment: str) -> set[str]:
         """Read the items that users have marked as not to be recommended in a segment."""

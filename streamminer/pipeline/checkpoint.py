@@ -1,5 +1,7 @@
 """What the miner stores with each generation, for its successor and for readers."""
 
+from typing import Literal
+
 import msgspec
 
 from streamminer.ports import ALL, Store
@@ -19,6 +21,14 @@ class Position(msgspec.Struct):
     waiting: int
 
 
+class DriftState(msgspec.Struct, frozen=True):
+    """Whether drift can be seen, as the status gives it."""
+
+    state: Literal["off", "learning", "watching"] = "off"
+    message: str = "Drift is off, since drift_budget is 0."
+    open_incidents: int = 0
+
+
 class Checkpoint(msgspec.Struct):
     """One segment's private state."""
 
@@ -30,6 +40,15 @@ class Checkpoint(msgspec.Struct):
     auto_share: str | None
     position: Position | None
     """Only for the segment of the whole feed."""
+    drift: DriftState = DriftState()
+    drift_version: str = ""
+    """Changes with the incidents and with the samples, so at every refresh of a busy feed."""
+    model_version: str = ""
+    """Changes with the model. Empty while there is none."""
+    model_us: int = 0
+    """When the window that the model was fitted to was copied."""
+    model_generation: int = 0
+    """That window's generation."""
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
@@ -39,7 +58,13 @@ class Checkpoint(msgspec.Struct):
         return msgspec.msgpack.decode(data, type=Checkpoint)
 
 
+def read_checkpoint(store: Store, segment: str) -> Checkpoint | None:
+    """Read a segment's checkpoint, if it has been written. This is cheap enough to poll."""
+    stored = store.read_segment(segment, counts=False)
+    return Checkpoint.decode(stored.checkpoint) if stored else None
+
+
 def stored_position(store: Store) -> Position | None:
     """Read where the owner of the whole feed last stood."""
-    segment = store.read_segment(ALL, counts=False)
-    return Checkpoint.decode(segment.checkpoint).position if segment else None
+    checkpoint = read_checkpoint(store, ALL)
+    return checkpoint.position if checkpoint else None

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+import msgspec
+
 from streamminer.pipeline.checkpoint import Checkpoint, stored_position
 from streamminer.ports import Store
 from streamminer.times import SECOND_US, to_iso
@@ -14,7 +16,10 @@ _SILENT_US = 90 * SECOND_US
 def read_status(store: Store, segment: str, now_us: int) -> dict[str, Any]:
     """Report a segment's last generation, and what became of every message that was read.
 
-    ``state`` is ``not started``, ``catching up``, ``running`` or ``miner silent``.
+    ``state`` is ``not started``, ``catching up``, ``running`` or ``miner silent``. Once there
+    is a generation, ``drift`` has a ``state`` (``off``, ``learning`` or ``watching``), a
+    ``message`` and ``open_incidents``, and ``model`` is ``None`` or has the ``generation`` that it
+    was fitted to and its ``age_s``.
     """
     position = stored_position(store)  # First, so that it is never ahead of the heads.
     partitions = range(int(store.facts().get("partitions", 0)))
@@ -45,5 +50,14 @@ def read_status(store: Store, segment: str, now_us: int) -> dict[str, Any]:
             "window_start": window["start"] or None,
             "window_end": window["end"] or None,
             "written_at": to_iso(checkpoint.written_us),
+            "drift": msgspec.structs.asdict(checkpoint.drift),
+            "model": _model(checkpoint, now_us),
         }
     return status
+
+
+def _model(checkpoint: Checkpoint, now_us: int) -> dict[str, Any] | None:
+    if not checkpoint.model_version:
+        return None
+    age_s = round(max(0, now_us - checkpoint.model_us) / SECOND_US, 1)
+    return {"generation": checkpoint.model_generation, "age_s": age_s}

@@ -1,5 +1,6 @@
 """One typed model of settings, for Python keywords, flags, variables and ``streamminer.toml``."""
 
+from streamminer.settings.drift import DriftSettings
 from streamminer.settings.feed import FeedSettings
 from streamminer.settings.files import FileSettings
 from streamminer.settings.filters import FilterSettings
@@ -15,6 +16,7 @@ from streamminer.settings.model import (
 )
 
 __all__ = [
+    "DriftSettings",
     "FeedSettings",
     "FileSettings",
     "FilterSettings",

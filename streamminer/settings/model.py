@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from streamminer.errors import InputError
+from streamminer.settings.drift import DriftSettings
 from streamminer.settings.files import FileSettings
 from streamminer.settings.filters import FilterSettings
 from streamminer.settings.values import Positive, Ratio, Share, Start, WindowSize, about
@@ -139,6 +140,7 @@ class Settings(
     FilterSettings,
     HttpSettings,
     ServerSettings,
+    DriftSettings,
     PublishSettings,
     FileSettings,
     ItemSettings,

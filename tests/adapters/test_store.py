@@ -189,3 +189,24 @@ def test_unavailable_items_belong_to_one_segment(request, store, name):
             user.sadd(f"sm:{{{name}:s1}}:unavailable", "café", "tea")
     assert store.unavailable("s1") == {"café", "tea"}
     assert store.unavailable("all") == set()
+
+
+def test_blobs_change_with_a_write_and_outlive_an_unconditional_one(store):
+    def blobs(**shelves):
+        return write({})._replace(blobs=shelves)
+
+    large = bytes(range(256)) * 4_000
+    store.write_segment("all", blobs(drift={"a": b"\xff", "b": b""}, model={"a": large}), None, "1")
+    assert store.write_segment("all", blobs(drift={"a": None, "c": b"3", "d": None}), "1", "2")
+    assert not store.write_segment("all", blobs(drift={"b": None}, model={"a": b"late"}), "1", "3")
+    store.write_segment("all", blobs(), None, "4")
+    assert store.read_blobs("all", "drift") == {"b": b"", "c": b"3"}
+    assert store.read_blobs("all", "model") == {"a": large}
+    assert store.read_blobs("all", "samples") == store.read_blobs("s1", "drift") == {}
+
+
+def test_the_segments_are_those_that_have_been_written(store):
+    for segment in ("all", "café"):
+        store.write_segment(segment, write({}), None, "t1")
+    store.write_segment("s2", write({}), "t0", "t1")
+    assert store.segments() == {"all", "café"}

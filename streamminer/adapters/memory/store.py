@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from threading import Lock
 
-from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite
+from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite, Shelf
 
 _END = attrgetter("end")
 
@@ -20,6 +20,7 @@ class MemoryStore:
         self._heads: dict[int, LogHead] = {}
         self._logs: dict[int, list[Chunk]] = {}
         self._segments: dict[str, Segment] = {}
+        self._blobs: dict[tuple[str, Shelf], dict[str, bytes]] = {}
         self._unavailable: dict[str, frozenset[str]] = {}
 
     def facts(self) -> dict[str, str]:
@@ -100,6 +101,13 @@ class MemoryStore:
                 counts.pop(field, None)
             counts.update(write.counts)
             self._segments[segment] = Segment(window, counts, write.checkpoint, token)
+            for shelf, changes in write.blobs.items():
+                blobs = self._blobs.setdefault((segment, shelf), {})
+                for name, blob in changes.items():
+                    if blob is None:
+                        blobs.pop(name, None)
+                    else:
+                        blobs[name] = blob
             return True
 
     def read_segment(self, segment: str, *, counts: bool) -> Segment | None:
@@ -110,6 +118,16 @@ class MemoryStore:
             return kept._replace(
                 window=kept.window.copy(), counts=kept.counts.copy() if counts else {}
             )
+
+    def read_blobs(self, segment: str, shelf: Shelf) -> dict[str, bytes]:
+        """Read all the blobs on one of a segment's shelves."""
+        with self._lock:
+            return dict(self._blobs.get((segment, shelf), {}))
+
+    def segments(self) -> set[str]:
+        """Name the segments that have been written."""
+        with self._lock:
+            return set(self._segments)
 
     def unavailable(self, segment: str) -> set[str]:
         """Read the items marked as not to be recommended in a segment."""

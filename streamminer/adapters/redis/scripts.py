@@ -63,6 +63,7 @@ local private, window, counts = KEYS[1], KEYS[2], KEYS[3]
 local conditional, expected, token, checkpoint = unpack(ARGV, 1, 4)
 local left = redis.call('HMGET', private, 'token', 'window_size', 'counts_size')
 local window_size = redis.call('HLEN', window)
+for shelf = 4, #KEYS do redis.call('HLEN', KEYS[shelf]) end
 if conditional == '0' then
   redis.call('UNLINK', counts)
 elseif left[1] ~= expected or tonumber(left[2]) ~= window_size
@@ -78,6 +79,10 @@ end
 apply('HSET', window, ARGV[5])
 apply('HDEL', counts, ARGV[6])
 apply('HSET', counts, ARGV[7])
+for shelf = 4, #KEYS do
+  apply('HDEL', KEYS[shelf], ARGV[2 * shelf])
+  apply('HSET', KEYS[shelf], ARGV[2 * shelf + 1])
+end
 redis.call('HSET', private, 'token', token, 'checkpoint', checkpoint,
   'window_size', redis.call('HLEN', window), 'counts_size', redis.call('HLEN', counts))
 return 1

@@ -2,11 +2,13 @@
 
 =================================  ==========  ==================================================
 ``sm:{NAME}:facts``                hash        facts about the pipeline
+``sm:{NAME}:segments``             set         the segments that have been written
 ``sm:{NAME/PARTITION}:head``       hash        a log's head and tally
 ``sm:{NAME/PARTITION}:log``        sorted set  its chunks, scored by their end
 ``sm:{NAME:SEGMENT}:miner``        hash        token, checkpoint, and the sizes of the next two
 ``sm:{NAME:SEGMENT}:window``       hash        public
 ``sm:{NAME:SEGMENT}:counts``       hash        public
+``sm:{NAME:SEGMENT}:SHELF``        hash        the blobs on a shelf
 ``sm:{NAME:SEGMENT}:unavailable``  set         public, written by users
 =================================  ==========  ==================================================
 
@@ -22,7 +24,7 @@ import msgpack
 
 from streamminer.adapters.redis import scripts
 from streamminer.adapters.redis.connection import Connection
-from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite
+from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite, Shelf
 
 _BOUNDS = struct.Struct(">qq")
 _TALLY = "tally:"
@@ -88,9 +90,16 @@ class RedisStore:
 
         It also fails if a public hash has been deleted since.
         """
-        changes = map(_packed, (_flat(write.window), write.removed, _flat(write.counts)))
-        arguments = (int(expected is not None), expected or "", token, write.checkpoint, *changes)
-        return bool(self._run(scripts.WRITE_SEGMENT, self._segment_keys(segment), *arguments))
+        changes: list[Iterable[Any]] = [_flat(write.window), write.removed, _flat(write.counts)]
+        for blobs in write.blobs.values():
+            kept = {name: blob for name, blob in blobs.items() if blob is not None}
+            changes += [blobs.keys() - kept, _flat(kept)]
+        keys = self._segment_keys(segment, *write.blobs)
+        arguments = (int(expected is not None), expected or "", token, write.checkpoint)
+        written = self._run(scripts.WRITE_SEGMENT, keys, *arguments, *map(_packed, changes))
+        if expected is None:  # After a crash here, the next miner's first write does it.
+            self._call("SADD", f"sm:{{{self._name}}}:segments", segment)
+        return bool(written)
 
     def read_segment(self, segment: str, *, counts: bool) -> Segment | None:
         """Read a segment, unless a hash that was asked for has been deleted since its write."""
@@ -101,6 +110,15 @@ class RedisStore:
         fields = msgpack.unpackb(packed, raw=True)
         counted = dict(zip(fields[::2], map(int, fields[1::2]), strict=True))
         return Segment(_texts(_pairs(window)), counted, checkpoint, token.decode())
+
+    def read_blobs(self, segment: str, shelf: Shelf) -> dict[str, bytes]:
+        """Read all the blobs on one of a segment's shelves."""
+        blobs = self._call("HGETALL", f"sm:{{{self._name}:{segment}}}:{shelf}")
+        return {name.decode(): blob for name, blob in blobs.items()}
+
+    def segments(self) -> set[str]:
+        """Name the segments that have been written."""
+        return {name.decode() for name in self._call("SMEMBERS", f"sm:{{{self._name}}}:segments")}
 
     def unavailable(self, segment: str) -> set[str]:
         """Read the items that users have marked as not to be recommended in a segment."""
@@ -114,8 +132,9 @@ class RedisStore:
     def _log_keys(self, partition: int) -> list[str]:
         return [f"sm:{{{self._name}/{partition}}}:{part}" for part in ("head", "log")]
 
-    def _segment_keys(self, segment: str) -> list[str]:
-        return [f"sm:{{{self._name}:{segment}}}:{part}" for part in ("miner", "window", "counts")]
+    def _segment_keys(self, segment: str, *shelves: Shelf) -> list[str]:
+        parts = ("miner", "window", "counts", *shelves)
+        return [f"sm:{{{self._name}:{segment}}}:{part}" for part in parts]
 
     def _call(self, *command: str | int) -> Any:
         with self._connection.calling() as client:
