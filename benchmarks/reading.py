@@ -11,10 +11,14 @@ from benchmarks import answers
 from benchmarks.rows import Row
 from benchmarks.timing import best_time, isolated
 
+_WIDE = ["basket_id", "product_id", "store_id", "sales_value", "transaction_timestamp"]
+# The columns of each file, and whether both readers are told the two that matter. Left to itself,
+# streamminer also reads stores and times, to tell apart receipts that share an id.
 _FILES = {
-    "2 columns": ["basket_id", "product_id"],
-    "2 columns, items as text": ["basket_id", "item"],
-    "5 columns": ["basket_id", "product_id", "store_id", "sales_value", "transaction_timestamp"],
+    "2 columns": (["basket_id", "product_id"], False),
+    "2 columns, items as text": (["basket_id", "item"], False),
+    "5 columns": (_WIDE, False),
+    "5 columns, 2 of them named": (_WIDE, True),
 }
 
 
@@ -26,21 +30,25 @@ def run(quick):
     lines = lines.with_columns(pl.col("item").str.strip_chars().fill_null("OTHER"))
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "sales.csv")
-        for shape, columns in _FILES.items():
+        for shape, (columns, named) in _FILES.items():
             lines.select(columns).write_csv(file)
-            ours, theirs = isolated(_read, file), isolated(_read_with_polars, file, *columns[:2])
+            ours = isolated(_read, file, *columns[:2], named)
+            theirs = isolated(_read_with_polars, file, *columns[:2], named)
             work = f"CSV of {len(lines):,} rows, {shape}"
             answers.check_figures(work, ours, theirs)
             yield Row(work, "s", ours, theirs, 1 / 1.5)
 
 
-def _read(file):
-    return best_time("streamminer", lambda: sm.read_baskets(file), _answer)
+def _read(file, basket, item, named):
+    columns = {"basket_column": basket, "item_column": item} if named else {}
+    return best_time("streamminer", lambda: sm.read_baskets(file, **columns), _answer)
 
 
-def _read_with_polars(file, basket, item):
+def _read_with_polars(file, basket, item, named):
     def work():
-        return pl.read_csv(file, columns=[basket, item]).group_by(basket).agg(item)
+        return (
+            pl.read_csv(file, columns=[basket, item] if named else None).group_by(basket).agg(item)
+        )
 
     return best_time("Polars", work, lambda frame: _answer(frame[item].to_list()))
 

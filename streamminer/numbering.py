@@ -75,7 +75,8 @@ def number_keys(keys: NDArray[Any]) -> tuple[Int32s, Int32s]:
     >>> [part.tolist() for part in number_keys(np.array([70, 70, 5, 70, 9]))]
     [[0, 0, 1, 0, 2], [0, 2, 4]]
     """
-    keys = np.require(keys, np.int64, ["C", "W"])
+    keys = np.ascontiguousarray(keys, np.int64).view()
+    keys.flags.writeable = False  # One kernel then serves Polars' read-only arrays too.
     codes, first_rows = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
     bits, count = 7, -1
     while count < 0:  # A small hash table stays in the cache: take a larger one only if it fills.

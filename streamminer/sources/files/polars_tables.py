@@ -155,7 +155,7 @@ def _columns(series: list[pl.Series], rough: list[bool]) -> list[Column]:
 def _column(series: pl.Series, *, rough: bool = False) -> Column:
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
         raise InputError(f"{series.name} holds {series.dtype}, where text or numbers would work")
-    series = _known(series)
+    series = _known(series).rechunk()
     # Numbering hashes takes a third of the time of a cast to a categorical.
     codes, first_rows = number_keys(series.hash().to_numpy().view(np.int64))
     is_text = not (series.dtype.is_numeric() or series.dtype.is_temporal())

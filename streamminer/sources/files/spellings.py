@@ -7,17 +7,9 @@ from typing import Any
 import numpy as np
 
 from streamminer.baskets import Baskets, Item, clean_item
+from streamminer.catalog import spelling_key
 from streamminer.sources.files.receipts import listed, plural
 from streamminer.sources.files.tables import Column
-
-
-def spelling_key(item: Item) -> str:
-    """What an item's spellings have in common.
-
-    >>> spelling_key("Whole\\xa0MILK"), spelling_key(7)
-    ('whole milk', '7')
-    """
-    return unicodedata.normalize("NFKC", str(item)).casefold().replace("\u2019", "'")
 
 
 def as_items(column: Column, notes: list[str], *, keep_case: bool) -> Column:

@@ -1,17 +1,16 @@
 """What the readers need from a table, whether it is a file, a pandas frame or a Polars one."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import count
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from streamminer.baskets import Baskets
 from streamminer.kernels import Int32s, Int64s, Mask
+from streamminer.numbering import DROPPED, number_values
 from streamminer.sources.files.receipts import listed
 
-BLANK = -1
+BLANK = DROPPED
 
 
 class Column(NamedTuple):
@@ -33,9 +32,7 @@ class Column(NamedTuple):
         """Put these in place of the values: equal ones become one, and ``""`` becomes blank."""
         if "" not in values and len(set(values)) == len(values):
             return self._replace(values=values)
-        codes: defaultdict[Any, int] = defaultdict(count().__next__, {"": BLANK})
-        mapping = np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
-        return self.recoded(mapping, list(codes)[1:])
+        return self.recoded(*number_values(values, blank=""))
 
     def only(self, rows: Mask) -> Self:
         """Blank the other rows, and forget the values, such as totals, that only they hold."""
