@@ -13,7 +13,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from streamminer.errors import InputError, StreamminerError
-from streamminer.interest import most_interesting_first
 from streamminer.itemsets import as_dicts
 from streamminer.pipeline.lookups import Lookups, Served, is_unknown, stored_name
 from streamminer.pipeline.status import read_status
@@ -64,14 +63,16 @@ async def _recommendations(request: Request) -> Response:
     if request.method == "POST":
         fields |= await _json_body(request)
     query = msgspec.convert(fields, CartQuery, strict=False)
-    served = await run_in_threadpool(_served, request, query.segment)
-    return _json(request.app.state.lookups.recommend(served, query.items, query.limit))
+    recommend = request.app.state.lookups.recommend
+    return _json(
+        await run_in_threadpool(recommend, query.items, query.limit, segment=query.segment)
+    )
 
 
 def _rules(request: Request) -> Response:
     query = msgspec.convert(dict(request.query_params), PageQuery, strict=False)
     snapshot = _served(request, query.segment).snapshot
-    ordered = most_interesting_first(snapshot.result.rules)
+    ordered = snapshot.result.rules.in_order()
     page = as_dicts(ordered[query.offset : query.offset + query.limit].columns())
     about = {name: getattr(snapshot, name) for name in ("segment", "generation", "window_end")}
     return _json({"rules": page, "total": len(ordered), **about})
