@@ -46,9 +46,8 @@ def _read(file, basket, item, named):
 
 def _read_with_polars(file, basket, item, named):
     def work():
-        return (
-            pl.read_csv(file, columns=[basket, item] if named else None).group_by(basket).agg(item)
-        )
+        lines = pl.read_csv(file, columns=[basket, item] if named else None)
+        return lines.group_by(basket).agg(item)
 
     return best_time("Polars", work, lambda frame: _answer(frame[item].to_list()))
 

@@ -1,10 +1,12 @@
 """Dictionary encoding: each value's number, and the distinct values in order of appearance."""
 
 import secrets
+import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,8 @@ DROPPED = -1
 # Chosen afresh, so that no feed's names can always collide. It never shows in a result.
 _MULTIPLIER = np.uint64(secrets.randbits(64) | 1)
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
-_SAMPLE = 30_000
+_LONGEST_CODE = 14
+_BLOCK = 8_192
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
@@ -29,15 +32,20 @@ def number_values(values: Sequence[Any], blank: str | None = None) -> Numbered:
     ids: defaultdict[Any, int] = defaultdict(count().__next__)
     if blank is not None:
         ids[blank] = DROPPED
-    numbered = np.fromiter(map(ids.__getitem__, values), np.int32, len(values))
+    numbered = np.empty(len(values), np.int32)
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        # These two loops run in C, without a call for each value.
+        found = itemgetter(*block)(ids) if len(block) > 1 else [ids[block[0]]]
+        struct.pack_into(f"{len(block)}i", numbered.data, 4 * start, *found)
     return numbered, list(ids)[blank is not None :]
 
 
 def number_items(values: Sequence[Any]) -> Numbered:
     """Number any hashable values by the quickest way for their kind."""
-    # A dictionary is as quick as any kernel for as long as it stays in the cache.
-    many = len(set(values[:_SAMPLE])) > _SAMPLE // 10
-    return _number_integers(values) or (many and number_texts(values)) or number_values(values)
+    # The kernel reads every byte, so it beats a dictionary on codes and loses on long names.
+    codes = all(isinstance(value, str) and len(value) <= _LONGEST_CODE for value in values[:50])
+    return _number_integers(values) or (codes and number_texts(values)) or number_values(values)
 
 
 def _number_integers(values: Sequence[Any]) -> Numbered | None:
