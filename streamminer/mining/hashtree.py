@@ -61,7 +61,10 @@ class HashTree:
 
     def find(self, other: Nodes) -> Int32s:
         """Give the node here of each of another tree's, or -1."""
-        return self._locate(other, create=False)
+        nodes = np.full(len(other), -1, np.int32)
+        nodes[ROOT] = ROOT
+        self._locate(other, nodes, create=False)
+        return nodes
 
     def insert(self, other: Nodes) -> Int32s:
         """Add the itemsets of another tree that are missing, and give the node of each."""
@@ -71,7 +74,7 @@ class HashTree:
         old = self.size
         if old + missing > len(self.table.parents):
             self._index(self.table.parents, self.table.item_ids, (old + missing) * 5 // 4)
-        nodes = self._locate(other, create=True)
+        self._locate(other, nodes, create=True)
         self.size += missing
         self._link(old)
         return nodes
@@ -110,12 +113,10 @@ class HashTree:
             self.table = self.table._replace(links=np.resize(self.table.links, needed * 5 // 4))
         _link(self.table, first, self.size)
 
-    def _locate(self, other: Nodes, *, create: bool) -> Int32s:
-        nodes = np.zeros(len(other), np.int32)
+    def _locate(self, other: Nodes, nodes: Int32s, *, create: bool) -> None:
         order, moved = self._order(len(other.items)), np.empty(MAX_DEPTH + 1, np.int32)
         size = self.size if create else 0
         _locate(self.table, order, size, other.parents, other.item_ids, moved, nodes)
-        return nodes
 
     def _order(self, n_items: int) -> Int64s:
         if len(self._weights) < n_items:
@@ -190,8 +191,10 @@ def _locate(
     moved: Int32s,
     nodes: Int32s,
 ) -> None:
-    """Follow another tree's paths, reordered. Unless ``size`` is 0, create what is missing."""
-    for other in range(1, len(parents)):
+    """Fill in ``nodes`` by following another tree's paths. Unless ``size`` is 0, grow to fit."""
+    for other in range(len(parents)):
+        if nodes[other] >= 0:
+            continue
         node, item_id, behind = signed(nodes[parents[other]]), item_ids[other], 0
         while node > ROOT and _precedes(order, item_id, table.item_ids[node]):
             moved[behind], node = table.item_ids[node], table.parents[node]
