@@ -136,7 +136,7 @@ class LogHead(NamedTuple):
     """The sums of the tallies of all appends."""
 
 
-Shelf = Literal["drift", "samples", "history", "model"]
+Shelf = Literal["mark", "drift", "samples", "history", "model"]
 """A segment's named blobs lie on shelves, so that a reader takes only the kind that it needs."""
 
 BlobChanges = Mapping[Shelf, Mapping[str, bytes | None]]
@@ -155,6 +155,8 @@ class SegmentWrite(NamedTuple):
     checkpoint: bytes
     """What the next miner needs in order to resume."""
     blobs: BlobChanges = MappingProxyType({})
+    whole: bool = False
+    """Whether ``counts`` replaces all the counts, as in a miner's first write. Blobs stay."""
 
 
 class Segment(NamedTuple):
@@ -199,13 +201,11 @@ class Store(Protocol):
     def trim(self, partition: int, before: int) -> None:
         """Drop the chunks that end at or below an offset, and raise ``first`` to the last end."""
 
-    def write_segment(
-        self, segment: str, write: SegmentWrite, expected: str | None, token: str
-    ) -> bool:
-        """Apply a write and leave ``token``, only if the token left before is ``expected``.
+    def claim(self, segment: str, token: str) -> None:
+        """Leave a token, whatever was there, so that every earlier writer is fenced off."""
 
-        With ``None`` it always applies, and ``write.counts`` replaces all the counts. Blobs stay.
-        """
+    def write_segment(self, segment: str, write: SegmentWrite, expected: str, token: str) -> bool:
+        """Apply a write and leave ``token``, only if the token left before is ``expected``."""
 
     def read_segment(self, segment: str, *, counts: bool) -> Segment | None:
         """Read a segment that has been written, with or without its counts."""
@@ -214,7 +214,7 @@ class Store(Protocol):
         """Read all the blobs on one of a segment's shelves."""
 
     def segments(self) -> set[str]:
-        """Name the segments that have been written."""
+        """Name the segments that have been written, or are about to be."""
 
     def unavailable(self, segment: str) -> set[str]:
         """Read the items that users have marked as not to be recommended in a segment."""

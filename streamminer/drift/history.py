@@ -6,6 +6,7 @@ from datetime import tzinfo
 
 import msgspec
 import numpy as np
+import zstandard
 
 from streamminer.baskets import Baskets, Item, offsets_of
 from streamminer.drift.blobs import Changes, pack, unpack
@@ -13,6 +14,7 @@ from streamminer.drift.periods import DAY, WEEK, Period, local_hours
 from streamminer.drift.samples import Page, Sample, drawn, fingerprints, named, paired
 from streamminer.kernels import Int64s
 from streamminer.mining.ranking import add_counts
+from streamminer.planes import from_planes, to_planes
 from streamminer.window.vocabulary import Vocabulary
 
 KEPT = 13 * WEEK
@@ -27,9 +29,11 @@ _NOTHING = Baskets(np.zeros(1, np.int64), np.empty(0, np.int32), ())
 
 
 class _StoredPage(msgspec.Struct, array_like=True):
+    """Its parts are compressed one by one. Times and draws are kept as their differences."""
+
     hour: int
     seen: int
-    items: list[Item]
+    items: bytes
     sizes: bytes
     item_ids: bytes
     times_us: bytes
@@ -181,19 +185,22 @@ class History:
         columns = (
             baskets.sizes.astype("<u4"),
             baskets.item_ids.astype(_id_type(len(baskets.items))),
-            page.times_us.astype("<i8"),
-            page.draws.astype("<u4"),
+            np.diff(page.times_us, prepend=0).astype("<i8"),
+            np.diff(page.draws, prepend=0).astype("<u4"),
         )
-        seen, items = self.samples[hour].seen, list(baskets.items)
-        return pack(_StoredPage(hour, seen, items, *(column.tobytes() for column in columns)))
+        parts = msgspec.msgpack.encode(list(baskets.items)), *map(to_planes, columns)
+        compress = zstandard.ZstdCompressor(level=1).compress
+        return pack(_StoredPage(hour, self.samples[hour].seen, *map(compress, parts)))
 
     def _decode(self, stored: _StoredPage) -> Page:
-        offsets = offsets_of(np.frombuffer(stored.sizes, "<u4"))
-        item_ids = np.frombuffer(stored.item_ids, _id_type(len(stored.items))).astype(np.int32)
-        baskets = Baskets(offsets, item_ids, stored.items)
+        parts = msgspec.structs.astuple(stored)[2:]
+        names, sizes, ids, times, draws = map(zstandard.ZstdDecompressor().decompress, parts)
+        items = msgspec.msgpack.decode(names, type=list[Item])
+        item_ids = from_planes(ids, _id_type(len(items))).astype(np.int32)
+        baskets = Baskets(offsets_of(from_planes(sizes, "<u4")), item_ids, items)
         baskets.check_bounds()
-        times_us, draws = np.frombuffer(stored.times_us, "<i8"), np.frombuffer(stored.draws, "<u4")
-        return Page(self._adopt(baskets), times_us, draws)
+        times_us = from_planes(times, "<i8").cumsum()
+        return Page(self._adopt(baskets), times_us, from_planes(draws, "<u4").cumsum(dtype="<u4"))
 
 
 def _id_type(items: int) -> np.dtype[np.unsignedinteger]:

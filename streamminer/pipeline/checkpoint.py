@@ -7,10 +7,22 @@ import msgspec
 from streamminer.ports import ALL, Store
 
 
-class Position(msgspec.Struct):
-    """How far the logs had been read, and what the window had come to."""
+class Mark(msgspec.Struct):
+    """A point in the stream: how far the logs had been read, and what the clock showed."""
 
     cursors: dict[int, int]
+    clock_us: int
+
+    def is_within(self, other: "Mark") -> bool:
+        """Whether the other has come at least as far in every way."""
+        read = all(cursor <= other.cursors.get(at, 0) for at, cursor in self.cursors.items())
+        return read and self.clock_us <= other.clock_us
+
+
+class Position(msgspec.Struct):
+    """What the window of the whole feed had come to."""
+
+    mark: Mark
     window: str
     edge: int
     trimmed: bool
@@ -32,13 +44,16 @@ class DriftState(msgspec.Struct, frozen=True):
 class Checkpoint(msgspec.Struct):
     """One segment's private state."""
 
-    written_us: int
-    rules: int
-    rule_settings: dict[str, str]
+    written_us: int = 0
+    rules: int = 0
+    """Those that are live on the topic."""
+    strong_rules: int = 0
+    """Their number before any filter."""
+    rule_settings: dict[str, str] = {}
     """The settings by which a reader gets the miner's rules from the counts."""
-    raised_from: int | None
-    auto_share: str | None
-    position: Position | None
+    raised_from: int | None = None
+    auto_share: str | None = None
+    position: Position | None = None
     """Only for the segment of the whole feed."""
     drift: DriftState = DriftState()
     drift_version: str = ""
@@ -62,6 +77,12 @@ def read_checkpoint(store: Store, segment: str) -> Checkpoint | None:
     """Read a segment's checkpoint, if it has been written. This is cheap enough to poll."""
     stored = store.read_segment(segment, counts=False)
     return Checkpoint.decode(stored.checkpoint) if stored else None
+
+
+def read_mark(store: Store, segment: str) -> Mark | None:
+    """Read the point up to which a segment's drift samples and history have been fed."""
+    blob = store.read_blobs(segment, "mark").get("mark")
+    return msgspec.msgpack.decode(blob, type=Mark) if blob else None
 
 
 def stored_position(store: Store) -> Position | None:

@@ -1,15 +1,13 @@
 """The stored form of a run of messages: one msgpack map, compressed, that needs nothing else."""
 
-from typing import Any
-
 import msgpack
 import numpy as np
 import zstandard
-from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import StateError
 from streamminer.messages import FIELDS, Messages
+from streamminer.planes import from_planes, to_planes
 
 FORMAT = 1
 """The version of everything that a pipeline stores."""
@@ -27,9 +25,9 @@ def encode(messages: Messages) -> bytes:
         "format": FORMAT,
         "items": baskets.items,
         "segments": list(messages.segments),
-        "sizes": _to_planes(baskets.sizes.astype("<i4")),
-        "item_ids": _to_planes(baskets.item_ids.astype("<i4")),
-        "fields": {name: _to_planes(column) for name, column in columns.items() if column.any()},
+        "sizes": to_planes(baskets.sizes.astype("<i4")),
+        "item_ids": to_planes(baskets.item_ids.astype("<i4")),
+        "fields": {name: to_planes(column) for name, column in columns.items() if column.any()},
     }
     return zstandard.compress(msgpack.packb(chunk), level=1)
 
@@ -38,12 +36,12 @@ def decode(data: bytes) -> Messages:
     """Decode what ``encode`` gave."""
     chunk = msgpack.unpackb(zstandard.decompress(data))
     check_format(chunk["format"])
-    offsets = offsets_of(_from_planes(chunk["sizes"], np.dtype("<i4")))
-    baskets = Baskets(offsets, _from_planes(chunk["item_ids"], np.dtype("<i4")), chunk["items"])
+    offsets = offsets_of(from_planes(chunk["sizes"], "<i4"))
+    baskets = Baskets(offsets, from_planes(chunk["item_ids"], "<i4"), chunk["items"])
     baskets.check_bounds()
     fields = np.zeros(len(baskets), FIELDS)
     for name, planes in chunk["fields"].items():
-        column = _from_planes(planes, FIELDS[name])
+        column = from_planes(planes, FIELDS[name])
         fields[name] = column.cumsum() if name in _DIFFERENCED else column
     return Messages(fields, baskets, chunk["segments"])
 
@@ -54,12 +52,3 @@ def check_format(version: int) -> None:
         raise StateError(
             f"Redis holds state in format {version}, and this release reads {FORMAT}: upgrade it"
         )
-
-
-def _to_planes(column: NDArray[Any]) -> bytes:
-    """Put all first bytes first, then all second bytes: the high ones are mostly alike."""
-    return column[:, None].view(np.uint8).T.tobytes()
-
-
-def _from_planes(data: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.frombuffer(data, np.uint8).reshape(dtype.itemsize, -1).T.copy().view(dtype).ravel()

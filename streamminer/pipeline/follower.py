@@ -1,13 +1,14 @@
 """Following the logs: from stored chunks to the window, starting where the last miner stood."""
 
+from collections.abc import Iterable
 from typing import NoReturn
 
 import numpy as np
 
 from streamminer.errors import StateError
 from streamminer.messages import Rejection
-from streamminer.pipeline import chunks, layout
-from streamminer.pipeline.checkpoint import Position, stored_position
+from streamminer.pipeline import chunks
+from streamminer.pipeline.checkpoint import Mark, Position, stored_position
 from streamminer.ports import LogHead, Store
 from streamminer.settings import Settings
 from streamminer.settings.values import WindowSize
@@ -25,15 +26,18 @@ class OvertakenError(Exception):
 class Follower:
     """One miner's window over all partitions. Its cursors are Kafka offsets."""
 
-    def __init__(self, store: Store, settings: Settings, items: ItemRules) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, items: ItemRules, marks: Iterable[Mark] = ()
+    ) -> None:
+        """It stops at each of the ``marks``, where a segment has to be fed again from."""
         self._store, self._size = store, settings.window
-        layout.check_facts(store, {})
-        self._logs_id = store.facts().get("logs_id")
         self._resuming = position = _usable(stored_position(store), settings.window)
         self._trimmed = position.trimmed if position else False
         self._ahead = position.ahead if position else {}
         edge = _resumed_edge(position, settings.window) if position else NO_EDGE
         self.window = FeedWindow(settings.window, items, edge)
+        self.stops = _in_order(marks, position)
+        """The marks that lie ahead. A read ends when it comes to one."""
         self.rejections: list[Rejection] = []
         """What the window has refused, until the miner has published it."""
         self._cursors: dict[int, int] = {}
@@ -51,11 +55,15 @@ class Follower:
         )
 
     @property
+    def mark(self) -> Mark:
+        return Mark(dict(self._cursors), self.window.clock_us)
+
+    @property
     def position(self) -> Position:
         """What a successor needs in order to rebuild this window."""
         window = self.window
         return Position(
-            cursors=dict(self._cursors),
+            mark=self.mark,
             window=str(self._size),
             edge=window.rows.edge,
             trimmed=self._trimmed,
@@ -64,20 +72,19 @@ class Follower:
             waiting=window.waiting,
         )
 
-    def read(self, now_us: int, *, ended: bool = False) -> bool:
+    def read(self, partitions: int, now_us: int, *, ended: bool = False) -> bool:
         """Read some of what is new and slide the window. Say whether the logs hold more."""
-        if not self._read_heads():
+        if not self._read_heads(partitions):
             return False
         goals = {at: head.next for at, head in enumerate(self._heads)}
-        if self._resuming:
-            goals = {at: min(goal, self._resuming.cursors.get(at, 0)) for at, goal in goals.items()}
+        if self.stops:
+            goals = {at: min(goal, self.stops[0].cursors.get(at, 0)) for at, goal in goals.items()}
         for partition, goal in goals.items():
             if self._cursors[partition] < goal:
                 self._read_log(partition, goal)
         more = any(self._cursors[partition] < goal for partition, goal in goals.items())
-        if self._resuming:
-            self._rebuild(self._resuming)
-            return more or not self._resuming
+        if self.stops:
+            return self._rebuild(self.stops[0]) or more
         unread = [at for at, head in enumerate(self._heads) if self._cursors[at] < head.topic_end]
         self._note(self.window.advance(now_us, unread, ended=ended and not unread))
         self.ready = self.ready or all(self._cursors[at] >= end for at, end in self._start.items())
@@ -93,20 +100,20 @@ class Follower:
             }
         self.window.rows.sweep()
 
-    def trim(self) -> None:
-        """Drop the chunks of what was forgotten. The position must have been stored since."""
-        if self._trim_due:
+    def trim(self, others: Iterable[Mark | None]) -> None:
+        """Drop the chunks of what was forgotten, unless the marks of other miners still need them.
+
+        The position must have been stored since.
+        """
+        needed_until_us = self.window.rows.floor + self._size.length
+        if self._trim_due and all(mark and mark.clock_us >= needed_until_us for mark in others):
             for partition, offset in self.window.needed_from(self._cursors).items():
                 self._store.trim(partition, offset)
             self._trim_due = False
 
-    def _read_heads(self) -> bool:
-        facts = self._store.facts()
-        if facts.get("logs_id") != self._logs_id:
-            raise OvertakenError
-        partitions = range(int(facts.get("partitions", 0)))
-        heads = [head for partition in partitions if (head := self._store.head(partition))]
-        if not heads or len(heads) < len(partitions):
+    def _read_heads(self, partitions: int) -> bool:
+        heads = [head for partition in range(partitions) if (head := self._store.head(partition))]
+        if not heads or len(heads) < partitions:
             return False
         self._heads = heads
         for partition, head in enumerate(heads):
@@ -148,13 +155,31 @@ class Follower:
             "eviction policy would do: set noeviction, and start a pipeline with another name"
         )
 
-    def _rebuild(self, position: Position) -> None:
-        """Fill the window with the clock held. What it refuses was reported the first time."""
-        self.window.refill()
-        if all(self._cursors.get(at, -1) >= end for at, end in position.cursors.items()):
+    def _rebuild(self, stop: Mark) -> bool:
+        """Fill the window up to a mark, and say whether it is there."""
+        unread = [at for at, end in stop.cursors.items() if self._cursors.get(at, -1) < end]
+        rejections = self.window.refill(stop.clock_us, unread)
+        if not self._resuming:  # Up to the position, they were reported the first time.
+            self._note(rejections)
+        if unread:
+            return False
+        if self._resuming and stop == self._resuming.mark:
             self.window.outcomes.clear()
-            self.window.outcomes.update(position.outcomes)
+            self.window.outcomes.update(self._resuming.outcomes)
             self._resuming = None
+        del self.stops[0]
+        return True
+
+
+def _in_order(marks: Iterable[Mark], position: Position | None) -> list[Mark]:
+    """Sort the distinct marks, so that none goes past the position before it has been reached."""
+
+    def progress(mark: Mark) -> tuple[bool, int, int]:
+        beyond = not (position and mark.is_within(position.mark))
+        return beyond, sum(mark.cursors.values()), mark.clock_us
+
+    every = [*marks, position.mark] if position else marks
+    return sorted({repr(mark): mark for mark in every}.values(), key=progress)
 
 
 def _usable(position: Position | None, size: WindowSize) -> Position | None:
@@ -171,8 +196,6 @@ def _usable(position: Position | None, size: WindowSize) -> Position | None:
 
 
 def _resumed_edge(position: Position, size: WindowSize) -> int:
-    """Give the stored edge, or what it comes to for a window of another length."""
-    growth = size.length - WindowSize.parse(position.window).length
-    if size.timed and position.edge != NO_EDGE:
-        return position.edge - growth
-    return NO_EDGE if growth > 0 else position.edge
+    """Give a count window's stored edge, unless it has grown. A time window's follows the clock."""
+    grown = size.length > WindowSize.parse(position.window).length
+    return NO_EDGE if size.timed or grown else position.edge

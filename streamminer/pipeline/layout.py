@@ -25,6 +25,7 @@ def create_output_topics(broker: Broker, settings: Settings) -> None:
     """Create the topics that the pipeline writes, unless they exist."""
     broker.create(settings.topic("rules"), partitions=1, compacted=True)
     broker.create(settings.topic("status"), partitions=1, compacted=True)
+    broker.create(settings.topic("drift"), partitions=1)
     broker.create(settings.topic("rejected"), partitions=1)
     broker.create(settings.topic("control"), partitions=SHARDS)
 

@@ -1,18 +1,25 @@
-"""The miner: from the logs to counts in the store and rules on the topic."""
+"""The miner: from the logs to counts and models in the store, and rules and alerts on topics."""
 
 import logging
 import time
 from collections.abc import Callable, Mapping
 
 from streamminer.pipeline import layout
-from streamminer.pipeline.follower import Follower, OvertakenError
+from streamminer.pipeline.fitter import Fitter
+from streamminer.pipeline.follower import OvertakenError
 from streamminer.pipeline.publisher import Publisher
-from streamminer.pipeline.segment import DeposedError, SegmentMiner
+from streamminer.pipeline.segment import SegmentMiner
+from streamminer.pipeline.tenure import Tenure
+from streamminer.pipeline.writer import DeposedError
 from streamminer.ports import ALL, Broker, Consumer, Store
 from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules
 
 log = logging.getLogger(__name__)
+
+# With more records than this still to read, what drift finds is no longer news.
+_BACKFILL_LAG = 100_000
+_CATCHING_UP_NAP_S = 0.05
 
 
 class Miner:
@@ -26,92 +33,125 @@ class Miner:
         now_ns: Callable[[], int] = time.time_ns,
         *,
         horizon_us: int | None = None,
+        models: bool = True,
     ) -> None:
-        """``horizon_us`` stands in for the wall clock as the latest time that a basket can have."""
+        """``horizon_us`` stands in for the wall clock as the latest time that a basket can have.
+
+        Without ``models``, it neither fits recommendation models nor keeps a history for them.
+        """
         layout.check_window(settings, settings.segment_by)
         self._broker, self._store, self._settings, self._now_ns = broker, store, settings, now_ns
         self._horizon_us = horizon_us
         self._items = ItemRules(settings)
         self._publisher = Publisher(broker, store, settings)
+        self._fitter = Fitter() if models else None
         self._membership: Consumer | None = None
-        self._shards: set[int] = set()
-        self._follower: Follower | None = None
+        self._tenure: Tenure | None = None
+        self._caught_up = self._ended = False
         self._refresh_at_us = 0
 
     @property
     def segments(self) -> Mapping[str, SegmentMiner]:
         """The segments that this miner publishes."""
-        return self._publisher.segments
+        return self._tenure.miners if self._tenure else {}
 
     def step(self, timeout_s: float = 0) -> bool:
         """Read on, and refresh if that is due. Otherwise wait, for at most the time given."""
         more = self.read()
-        now_us = self._now_ns() // 1_000
+        now_us = self._now_us()
         if now_us >= self._refresh_at_us and self.refresh():
             self._refresh_at_us = now_us + self._settings.refresh
         elif not more:
             due_s = (self._refresh_at_us - now_us) / 1e6
-            time.sleep(min(timeout_s, due_s) if due_s > 0 else timeout_s)
+            overdue_s = _CATCHING_UP_NAP_S if self._tenure else timeout_s
+            time.sleep(min(timeout_s, due_s if due_s > 0 else overdue_s))
         return more
 
     def read(self, *, ended: bool = False) -> bool:
         """Bring the window forward, and say whether the logs hold more."""
         self._publisher.check_sent()
-        self._poll_shards()
-        if not self._shards:
-            self._drop_window()
+        shards, facts = self._poll_shards(), self._store.facts()
+        if not (tenure := self._hold(shards, facts)):
             return False
-        self._follower = self._follower or Follower(self._store, self._settings, self._items)
+        self._ended = ended
         try:
-            more = self._follower.read(self._horizon_us or self._now_ns() // 1_000, ended=ended)
-        except OvertakenError:
-            if self.segments:
-                log.warning("Redis no longer holds what this miner had read, so it starts over.")
-            self._drop_window()
+            if self._fitter:
+                self._fitter.store_models(tenure.miners)
+            if not tenure.miners:  # No refresh comes to do this, and a backlog can be long.
+                tenure.pass_on_changes(backfill=self._is_backfill(tenure))
+                tenure.follower.forget()
+            partitions, now_us = int(facts.get("partitions", 0)), self._horizon_us or self._now_us()
+            return tenure.follower.read(partitions, now_us, ended=ended)
+        except (OvertakenError, DeposedError):
+            self._start_over()
             return True
-        if not self.segments:  # Nothing follows the changes yet, so a long backlog can be let go.
-            self._follower.window.rows.changes()
-            self._follower.forget()
-        return more
 
     def refresh(self) -> bool:
         """Publish a generation of every changed segment, unless the window is not ready."""
-        if not (self._follower and self._follower.ready):
+        if not ((tenure := self._tenure) and tenure.follower.ready):
             return False
         try:
-            self._publisher.publish(self._follower, self._shards, self._now_ns() // 1_000)
+            tenure.pass_on_changes(backfill=self._is_backfill(tenure), ended=self._ended)
+            self._publisher.publish(tenure, self._now_us())
         except DeposedError:
-            log.warning("Redis no longer holds this miner's last write, so it writes all again.")
+            self._start_over()
             return False
-        if ALL in self.segments:
-            self._follower.trim()
+        self._caught_up = True
+        if self._fitter:
+            self._fitter.start(tenure.miners, self._now_us())
+        if ALL in tenure.miners:
+            tenure.follower.trim(tenure.others_marks())
         # Only now, with every departure published, may an item's id pass to another item.
-        self._follower.forget()
+        tenure.follower.forget()
         return True
 
+    def finish_models(self) -> None:
+        """Just after a refresh, wait until each segment has the model that a quiet feed gets."""
+        if self._fitter:
+            self._fitter.finish(self.segments, self._now_us())
+
     def close(self) -> None:
-        """Leave the group, so that a standby takes over at once."""
+        """Leave the group, so that a standby takes over at once. A fit is not waited for."""
         if self._membership:
             self._membership.close()
+        self._publisher.close()
 
-    def _poll_shards(self) -> None:
+    def _poll_shards(self) -> set[int]:
         if not self._membership:
             layout.create_output_topics(self._broker, self._settings)
             topic, group = self._settings.topic("control"), f"{self._settings.name}.miners"
             self._membership = self._broker.consume(topic, group, self._gain_shard)
-        shards = {batch.partition for batch in self._membership.poll(0)}
-        segment_by = self._store.facts().get("segment_by")
-        layout.check_window(self._settings, segment_by)
-        self._shards = shards if segment_by else shards & {layout.shard_of(ALL)}
-        self._publisher.keep_only(self._shards)
+        return {batch.partition for batch in self._membership.poll(0)}
 
     def _gain_shard(self, shard: int) -> int:
         """Assume nothing of a shard: another miner may have had it since this one last did."""
-        self._publisher.keep_only(self._shards - {shard})
-        if shard == layout.shard_of(ALL):  # Its owner goes on from the stored edge and tallies.
-            self._drop_window()
+        if self._tenure and shard in self._tenure.shards:
+            self._tenure = None
         return 0
 
-    def _drop_window(self) -> None:
-        self._follower = None
-        self._publisher.keep_only(set())
+    def _hold(self, shards: set[int], facts: Mapping[str, str]) -> Tenure | None:
+        """Go on with the tenure, or begin one if there are new shards or new logs."""
+        layout.check_window(self._settings, segment_by := facts.get("segment_by"))
+        shards = shards if segment_by else shards & {layout.shard_of(ALL)}
+        tenure = self._tenure
+        if tenure and tenure.facts.get("logs_id") != facts.get("logs_id"):
+            self._start_over()
+        elif tenure and shards and shards <= tenure.shards:
+            tenure.keep_only(shards)
+            return tenure
+        self._tenure = tenure = None  # Two windows need not fit in memory.
+        if shards:
+            models = bool(self._fitter)
+            self._tenure = Tenure(self._store, self._settings, self._items, shards, models=models)
+        return self._tenure
+
+    def _start_over(self) -> None:
+        if self._caught_up:
+            log.warning("Redis no longer holds what this miner read or wrote, so it starts over.")
+        self._tenure = None
+
+    def _is_backfill(self, tenure: Tenure) -> bool:
+        return not self._caught_up or tenure.follower.lag > _BACKFILL_LAG
+
+    def _now_us(self) -> int:
+        return self._now_ns() // 1_000

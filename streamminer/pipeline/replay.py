@@ -1,6 +1,7 @@
 """A file through the loops of the service, step by step in event time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,12 +16,16 @@ from streamminer.window.clock import LEAP_US, WITNESSES
 class Replay:
     """Drives ingest and the miner by hand, on a broker and a store that nobody else uses."""
 
-    def __init__(self, broker: Broker, store: Store, settings: Settings) -> None:
+    def __init__(
+        self, broker: Broker, store: Store, settings: Settings, *, models: bool = False
+    ) -> None:
+        """With ``models``, recommendation models are fitted and stored as in the service."""
+        settings = replace(settings, drift_webhook=None)  # Nothing in a file is news.
         self._broker, self._settings = broker, settings
         # One partition keeps the file's order.
         broker.create(settings.topic("transactions"), partitions=1)
         self._ingest = Ingest(broker, store, settings, lambda: 1_000 * NO_WALL_CLOCK_US)
-        self.miner = Miner(broker, store, settings, horizon_us=NO_WALL_CLOCK_US)
+        self.miner = Miner(broker, store, settings, horizon_us=NO_WALL_CLOCK_US, models=models)
 
     def run(self, script: Script) -> Iterator[int]:
         """Send a script, with a refresh after each step. Give the records sent so far each time."""
@@ -35,6 +40,7 @@ class Replay:
                 pass
             self.miner.refresh()
             yield step.stop
+        self.miner.finish_models()
 
     def _opening(self, script: Script) -> int:
         """How many records must be read at once, so that no wrong clock among them goes first."""

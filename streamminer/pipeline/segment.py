@@ -1,32 +1,42 @@
 """One segment's generations: from its window to Redis, and the records that must follow."""
 
 import logging
-import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from streamminer.baskets import Baskets
+from streamminer.catalog import Catalog
 from streamminer.mining.ranking import add_counts, count_items
 from streamminer.mining.support import Support
-from streamminer.pipeline.checkpoint import Checkpoint, Position
+from streamminer.pipeline.checkpoint import Position
 from streamminer.pipeline.differences import Differences, Published
+from streamminer.pipeline.past import Blobs, Past, with_mark
 from streamminer.pipeline.records import Generation, Inherited, rule_records, status_record
-from streamminer.ports import Record, SegmentWrite, Store
+from streamminer.pipeline.views import SegmentView
+from streamminer.pipeline.writer import NO_GENERATION, PublicChanges, SegmentWriter
+from streamminer.ports import ALL, Record
 from streamminer.rules import Result
 from streamminer.settings import Settings
 from streamminer.settings.values import Share
 from streamminer.times import SECOND_US, to_iso
 from streamminer.window.counts import SlidingCounts
-from streamminer.window.rows import Change, Rows
+from streamminer.window.rows import Change
 
 log = logging.getLogger(__name__)
 
 _HEARTBEAT_US = 30 * SECOND_US
 _RULE_SETTINGS = ("min_confidence", "min_lift", "max_consequent")
+
+
+class Segment(NamedTuple):
+    """A segment that this miner has claimed."""
+
+    view: SegmentView
+    writer: SegmentWriter
+    past: Past
 
 
 class Moment(NamedTuple):
@@ -35,6 +45,7 @@ class Moment(NamedTuple):
     now_us: int
     span_us: tuple[int, int] | None
     lag: int
+    position: Position
 
 
 class Outbox(NamedTuple):
@@ -44,48 +55,38 @@ class Outbox(NamedTuple):
     status: Record
 
 
-class DeposedError(Exception):
-    """Somebody else has written a segment, or the store has gone back in time."""
-
-
 class SegmentMiner:
     """Mines one segment. Its first generation writes everything, whatever was there."""
 
     def __init__(
-        self,
-        name: str,
-        rows: Rows,
-        window: Callable[[], Baskets],
-        store: Store,
-        settings: Settings,
-        inherited: Inherited,
+        self, segment: Segment, settings: Settings, catalog: Catalog, inherited: Inherited
     ) -> None:
-        self.name, self._rows, self._store = name, rows, store
+        self.view, self.writer, self.past = segment
+        self.name, self._catalog = self.writer.name, catalog
         self._settings = settings = replace(
             settings,
             max_itemsets=min(settings.max_itemsets, settings.max_published),
             max_rules=min(settings.max_rules, settings.max_published),
         )
-        number, auto_share = _last_written(store, name)
-        self._last = Generation(name, max(number, inherited.generation), 0, 0, None, 0, None, None)
+        number = max(self.writer.generation, inherited.generation)
+        self._last = Generation(self.name, number, 0, 0, None, 0, None, None)
         self.result: Result | None = None
-        """The itemsets and rules of the last generation."""
-        baskets = window()
-        self._counts = SlidingCounts(window, settings, len(baskets))
+        """The itemsets and strong rules of the last generation, before any filter."""
+        baskets = self.view.baskets()
+        self._counts = SlidingCounts(self.view.baskets, settings, len(baskets))
         self._item_counts = count_items(baskets)
-        self._support = Support(settings, auto_share)
+        auto_share = self.writer.checkpoint.auto_share
+        self._support = Support(settings, Share(auto_share) if auto_share else None)
         self._published = Published(float(settings.republish_change))
         self._inherited_keys = inherited.live_keys
         self._changed = True
-        self._token: str | None = None
-        self._position: Position | None = None
         self._heartbeat_us = 0
 
     def follow(self, change: Change) -> None:
         """Take in a change of this segment's window."""
-        if not len(change.entered) and not len(change.left):
+        if not any(map(len, change)):
             return
-        entered, left = self._rows.baskets(change.entered), self._rows.baskets(change.left)
+        entered, left = map(self.view.rows.baskets, (change.entered, change.left))
         self._counts.slide(entered, left)
         new_items = len(entered.items) - len(self._item_counts)
         self._item_counts = np.pad(self._item_counts, (0, new_items))
@@ -93,28 +94,26 @@ class SegmentMiner:
         add_counts(left.item_ids, -1, self._item_counts)
         self._changed = True
 
-    def refresh(self, moment: Moment, position: Position | None) -> Outbox | None:
-        """Write to the store what is due: a generation, a heartbeat, or only the position."""
+    def refresh(self, moment: Moment) -> Outbox | None:
+        """Write to the store what is due: a generation, a heartbeat, or only private state."""
         rules: Iterable[Record] = ()
-        edge_moved = position and self._position and position.edge != self._position.edge
-        if self._changed or edge_moved:
+        position, stored = self._position(moment), self.writer.checkpoint.position
+        if self._changed or (position and stored and position.edge != stored.edge):
+            whole = self.result is None
             differences = self._mine(moment)
-            self._write(moment, position, differences.counts, differences.removed)
+            window = _window_fields(self._last)
+            public = PublicChanges(window, differences.counts, differences.removed, whole)
+            self._write(moment, public, self.past.changes())
             inherited, self._inherited_keys = self._inherited_keys, set()
             rules = rule_records(self._last, differences, inherited, self._settings.rules_encoding)
         elif moment.now_us >= self._heartbeat_us:
-            self._write(moment, position, {}, [])
+            self._write(moment, NO_GENERATION, self.past.changes())
         else:
-            if position != self._position:
-                self._write(moment, position, {}, [])
+            if (blobs := self.past.changes()) or position != stored:
+                self._write(moment, NO_GENERATION, blobs)
             return None
         self._heartbeat_us = moment.now_us + _HEARTBEAT_US
         return Outbox(rules, status_record(self._last, moment.lag, to_iso(moment.now_us)))
-
-    def is_deposed(self) -> bool:
-        """Whether the store's last write of this segment is somebody else's."""
-        stored = self._store.read_segment(self.name, counts=False)
-        return stored is None or stored.token != self._token
 
     def _mine(self, moment: Moment) -> Differences:
         counts, support = self._counts, self._support
@@ -125,6 +124,7 @@ class SegmentMiner:
                 "Segment %r passes the budget at a count of %d in %d baskets: mining at %d.",
                 *(self.name, support.raised_from, result.n_baskets, result.min_count),
             )
+        result = replace(result, rules=result.rules.filtered(self._settings, self._catalog))
         start, end = map(to_iso, moment.span_us) if moment.span_us else (None, None)
         self._last = Generation(
             segment=self.name,
@@ -139,42 +139,27 @@ class SegmentMiner:
         self._changed = False
         return self._published.update(result, counts.tree, self._item_counts)
 
-    def _write(
-        self,
-        moment: Moment,
-        position: Position | None,
-        counts: dict[bytes, int],
-        removed: list[bytes],
-    ) -> None:
-        checkpoint = self._checkpoint(moment, position).encode()
-        write = SegmentWrite(_window_fields(self._last), counts, removed, checkpoint)
-        token = secrets.token_hex(8)
-        if not self._store.write_segment(self.name, write, self._token, token):
-            raise DeposedError
-        self._token, self._position = token, position
+    def _position(self, moment: Moment) -> Position | None:
+        return moment.position if self.name == ALL else None
 
-    def _checkpoint(self, moment: Moment, position: Position | None) -> Checkpoint:
+    def _write(self, moment: Moment, public: PublicChanges, blobs: Blobs) -> None:
         """Shares are stored as fractions, which read back exactly."""
         values = {name: getattr(self._settings, name) for name in _RULE_SETTINGS}
         share = self._support.auto_share
-        return Checkpoint(
+        self.writer.write(
+            public,
+            with_mark(blobs, moment.position.mark),
             written_us=moment.now_us,
             rules=self._last.rules,
+            strong_rules=len(self.result.rules) if self.result else 0,
             rule_settings={
                 name: str(Fraction(value)) for name, value in values.items() if value is not None
             },
             raised_from=self._last.raised_from,
             auto_share=str(Fraction(share)) if share else None,
-            position=position,
+            position=self._position(moment),
+            drift=self.past.drift_state,
         )
-
-
-def _last_written(store: Store, segment: str) -> tuple[int, Share | None]:
-    """Read a segment's stored generation, and the support that ``auto`` had chosen."""
-    if not (stored := store.read_segment(segment, counts=False)):
-        return 0, None
-    auto_share = Checkpoint.decode(stored.checkpoint).auto_share
-    return int(stored.window["generation"]), Share(auto_share) if auto_share else None
 
 
 def _window_fields(generation: Generation) -> dict[str, str]:

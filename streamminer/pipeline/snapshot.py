@@ -26,7 +26,7 @@ class Snapshot:
 
 
 def read_snapshot(store: Store, segment: str) -> Snapshot | None:
-    """Rebuild a segment's itemsets and rules from its public counts, if it has been written."""
+    """Rebuild a segment's itemsets and strong rules, unfiltered, if it has been written."""
     stored = store.read_segment(segment, counts=True)
     if not stored:
         return None
@@ -35,7 +35,7 @@ def read_snapshot(store: Store, segment: str) -> Snapshot | None:
     nodes = _nodes(stored.counts, n_baskets)
     itemsets = Itemsets(nodes, np.flatnonzero(nodes.counts[1:] >= min_count) + 1)
     settings = parse(
-        MiningSettings, {**checkpoint.rule_settings, "max_rules": checkpoint.rules + 1}
+        MiningSettings, {**checkpoint.rule_settings, "max_rules": checkpoint.strong_rules + 1}
     )
     result = Result(
         n_baskets, min_count, itemsets, strong_rules(HashTree(nodes), itemsets, settings)

@@ -29,7 +29,7 @@ def read_status(store: Store, segment: str, now_us: int) -> dict[str, Any]:
     if position:
         tally += Counter(position.outcomes) + Counter(waiting=position.waiting)
     tally["unmined"] = max(0, read - tally.total())
-    cursors = position.cursors if position else {}
+    cursors = position.mark.cursors if position else {}
     status: dict[str, Any] = {
         "state": "catching up" if heads else "not started",
         "segment": segment,

@@ -86,6 +86,13 @@ class Clock:
         ahead = self._take_strays(wall_us) + self._move(limit_us, ended)
         return Passed(self._take(NO_EDGE, self.now_us), ahead, behind)
 
+    def retrace(self, until_us: int, unread: list[int]) -> Passed:
+        """Move towards a time that the clock showed before a restart, which needs no witnesses."""
+        behind = self._take(NO_EDGE + 1, self.now_us - self._window_us - LEAP_US)
+        heard = [self._progress_us.get(partition, NO_EDGE) for partition in unread]
+        self.now_us = max(self.now_us, min([until_us, *heard]))
+        return Passed(self._take(NO_EDGE, self.now_us) if self.now_us > NO_EDGE else [], [], behind)
+
     def _move(self, limit_us: int, ended: bool) -> list[Messages]:
         """Go to the newest basket up to a limit, or to a gap. Give what lies past a false one."""
         due = self._baskets_until(limit_us)

@@ -8,9 +8,8 @@ from streamminer.kernels import Int64s, Mask
 from streamminer.messages import LINE, Messages, Rejection
 from streamminer.settings.values import WindowSize
 from streamminer.sources import limits
-from streamminer.sources.counted import counting
 from streamminer.sources.items import ItemRules
-from streamminer.times import HOUR_US
+from streamminer.times import DAY_US, HOUR_US
 from streamminer.window.clock import LEAP_US, Clock, Passed
 from streamminer.window.ledger import Ledger
 from streamminer.window.rows import NO_EDGE
@@ -21,6 +20,7 @@ _MARGIN_US = 2 * HOUR_US
 _SPARE_ROWS = 10_000
 # The log is trimmed in stretches of this many offsets.
 _STRETCH = 256
+_COUNT_WINDOW_US = 28 * DAY_US
 
 _EXPLANATIONS = {
     "clock_ahead": "its time is far ahead of the baskets that were sent around it",
@@ -34,16 +34,18 @@ class FeedWindow:
     """The baskets that a feed's messages come to, within a time or count window."""
 
     def __init__(self, size: WindowSize, items: ItemRules, edge: int = NO_EDGE) -> None:
+        """A count window may be given the ``edge`` that it had before a restart."""
         self._size = size
         self._ledger = Ledger("ts_us" if size.timed else "stored_ns")
         self.rows = self._ledger.rows
         self.rows.raise_edge(edge)
-        self._clock = Clock(size.length, edge + size.length if edge != NO_EDGE else NO_EDGE)
+        # A count window holds nothing back for its clock, which only tells drift the time.
+        self._clock = Clock(size.length if size.timed else _COUNT_WINDOW_US)
         self.segments: dict[str, int] = {}
         """The number that each segment has in the rows, from 1."""
         self.outcomes = self._ledger.outcomes
         """What became of the messages that wait no longer."""
-        self._counted = counting(items)
+        self._counted = items.count
         self._needed_until: dict[tuple[int, int], int] = {}
         self._rejections: list[Rejection] = []
         self._newest_us = NO_EDGE
@@ -51,7 +53,12 @@ class FeedWindow:
     @property
     def waiting(self) -> int:
         """How many messages wait for the clock."""
-        return sum(map(len, self._clock.waiting))
+        return sum(map(len, self._held))
+
+    @property
+    def clock_us(self) -> int:
+        """The stream's time, or ``NO_EDGE`` until it has one."""
+        return self._clock.now_us
 
     @property
     def span_us(self) -> tuple[int, int] | None:
@@ -68,24 +75,18 @@ class FeedWindow:
         if not len(messages):
             return
         baskets = self._are_baskets(messages)
-        if self._size.timed:
-            self._clock.hold(messages, baskets)
-        else:
+        self._clock.hold(messages, baskets)
+        if not self._size.timed:
             self._newest_us = int(messages["ts_us"][baskets].max(initial=self._newest_us))
             self._enter(messages)
 
     def advance(self, wall_us: int, unread: list[int], *, ended: bool = False) -> list[Rejection]:
         """Move the edge as far as the ``unread`` partitions allow, and give what was refused."""
-        if self._size.timed:
-            self._admit(self._clock.advance(wall_us, unread, ended=ended))
-        else:
-            self.rows.keep_last(self._size.length)
-        rejections, self._rejections = self._rejections, []
-        return rejections
+        return self._slide(self._clock.advance(wall_us, unread, ended=ended))
 
-    def refill(self) -> None:
-        """Let in again, with the clock held, what was offered before a restart."""
-        self.advance(self._clock.now_us, [])
+    def refill(self, clock_us: int, unread: list[int]) -> list[Rejection]:
+        """The same after a restart, up to the time that the clock had shown."""
+        return self._slide(self._clock.retrace(clock_us, unread))
 
     def forget(self) -> bool:
         """Free what has long left, and say whether anything was. Rows get new numbers."""
@@ -99,10 +100,22 @@ class FeedWindow:
     def needed_from(self, cursors: dict[int, int]) -> dict[int, int]:
         """Give, for each partition, the first offset that rebuilding this window would need."""
         needed = dict(cursors)
-        waiting = map(_first_place, self._clock.waiting)
+        waiting = map(_first_place, self._held)
         for partition, offset in [*self._needed_until, *waiting]:
             needed[partition] = min(needed[partition], offset)
         return needed
+
+    @property
+    def _held(self) -> list[Messages]:
+        return self._clock.waiting if self._size.timed else []
+
+    def _slide(self, passed: Passed) -> list[Rejection]:
+        if self._size.timed:
+            self._admit(passed)
+        else:
+            self.rows.keep_last(self._size.length)
+        rejections, self._rejections = self._rejections, []
+        return rejections
 
     def _admit(self, passed: Passed) -> None:
         for messages in passed.ahead:

@@ -22,7 +22,14 @@ class Change(NamedTuple):
     """The rows that have entered and left the window. One row may have done both."""
 
     entered: Int64s
-    left: Int64s
+    voided: Int64s
+    """Those that were cancelled or replaced."""
+    expired: Int64s
+    """Those that the edge has passed."""
+
+    @property
+    def left(self) -> Int64s:
+        return np.concatenate([self.voided, self.expired])
 
 
 class Rows:
@@ -46,7 +53,8 @@ class Rows:
         self._baskets = BasketQueue()
         self._lowest, self._highest = Column(np.int64), Column(np.int64)
         self._entered: list[Int64s] = []
-        self._left: list[Int64s] = []
+        self._voided: list[Int64s] = []
+        self._expired: list[Int64s] = []
         self._changed = 0
 
     def __len__(self) -> int:
@@ -88,10 +96,7 @@ class Rows:
 
     def invalidate(self, rows: Int64s) -> None:
         """Take rows out of the window, if they are in it."""
-        rows = rows[self["inside"][rows]]
-        self["inside"][rows] = False
-        self.size -= len(rows)
-        self._note(self._left, rows)
+        self._take_out(rows[self["inside"][rows]], self._voided)
 
     def raise_edge(self, edge: int) -> None:
         """Expire the rows at or below a position. The edge never moves back."""
@@ -102,7 +107,7 @@ class Rows:
         if len(blocks):
             rows, positions = self._scan(blocks)
             leaving = positions <= edge
-            self.invalidate(rows[leaving])
+            self._take_out(rows[leaving], self._expired)
             positions[leaving] = _NEVER
             starts = np.arange(0, len(rows), _BLOCK)
             self._lowest.values[blocks] = np.minimum.reduceat(positions, starts)
@@ -128,13 +133,17 @@ class Rows:
     def changes(self) -> Change:
         """Take what has entered and left since the last call."""
         none = np.empty(0, np.int64)
-        change = Change(np.concatenate([none, *self._entered]), np.concatenate([none, *self._left]))
-        self._entered, self._left, self._changed = [], [], 0
-        return change
+        noted = self._entered, self._voided, self._expired
+        self._entered, self._voided, self._expired, self._changed = [], [], [], 0
+        return Change(*(np.concatenate([none, *runs]) for runs in noted))
 
     def baskets(self, rows: Int64s) -> Baskets:
         """Copy out the baskets of some rows."""
         return self._all_baskets().take(rows)
+
+    def oldest_first(self, rows: Int64s) -> Baskets:
+        """Copy out the baskets of some rows, in the order of their positions."""
+        return self.baskets(rows[np.argsort(self.positions[rows], kind="stable")])
 
     def window(self, where: Mask | None = None) -> Baskets:
         """Give the baskets in the window, or those of some rows. They are good until a change."""
@@ -175,6 +184,11 @@ class Rows:
         """Now and then, free the ids of items that no row holds any more."""
         if self.vocabulary.wants_sweep:
             self.vocabulary.sweep(count_items(self._all_baskets()) > 0)
+
+    def _take_out(self, rows: Int64s, changes: list[Int64s]) -> None:
+        self["inside"][rows] = False
+        self.size -= len(rows)
+        self._note(changes, rows)
 
     def _note(self, changes: list[Int64s], rows: Int64s) -> None:
         if len(rows):

@@ -12,12 +12,14 @@ from streamminer.ports import Chunk, SegmentWrite
 from tests.servers import free_port
 
 WRITE = SegmentWrite({"baskets": "9"}, {b'["tea"]': 4}, [], b"checkpoint")
+WHOLE = WRITE._replace(whole=True)
 
 
 @pytest.fixture
 def store(redis_url, name):
     with closing(RedisStore(redis_url, name)) as opened:
-        opened.write_segment("all", WRITE, None, "t1")
+        opened.claim("all", "t0")
+        opened.write_segment("all", WHOLE, "t0", "t1")
         opened.open_log(0, 0, 0)
         opened.append(0, 0, Chunk(0, 5, b"data"), 5, {})
         yield opened
@@ -51,7 +53,7 @@ def test_a_deleted_public_hash_must_be_written_whole(store, user, name, lost):
     user.delete(f"sm:{{{name}:all}}:{lost}")
     assert not store.write_segment("all", WRITE, "t1", "t2")
     assert store.read_segment("all", counts=True) is None
-    assert store.write_segment("all", WRITE, None, "t2")
+    assert store.write_segment("all", WHOLE, "t1", "t2")
     assert store.read_segment("all", counts=True).counts == WRITE.counts
 
 
@@ -64,7 +66,7 @@ def test_a_log_that_lost_its_head_starts_empty(store, user, name):
 def test_a_key_of_the_wrong_type_stops_a_write_before_it_begins(store, user, name):
     user.set(f"sm:{{{name}:all}}:window", "text")
     with pytest.raises(StateError, match="WRONGTYPE"):
-        store.write_segment("all", WRITE._replace(counts={}), None, "t2")
+        store.write_segment("all", WHOLE._replace(counts={}), "t1", "t2")
     assert user.hgetall(f"sm:{{{name}:all}}:counts") == {'["tea"]': "4"}
 
 
@@ -72,7 +74,7 @@ def test_a_full_server_refuses_writes_but_can_be_read_and_trimmed(store, user):
     user.config_set("maxmemory", 1)
     try:
         with pytest.raises(StateError, match="maxmemory"):
-            store.write_segment("all", WRITE._replace(counts={}), None, "t2")
+            store.write_segment("all", WHOLE._replace(counts={}), "t1", "t2")
         with pytest.raises(StateError, match="maxmemory"):
             store.append(0, 5, Chunk(0, 9, b"more"), 9, {})
         assert store.read_segment("all", counts=True).counts == WRITE.counts

@@ -11,6 +11,11 @@ from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite
 A, B, C = Chunk(10, 20, b"\x00\xff"), Chunk(20, 25, b"same"), Chunk(25, 40, b"same")
 
 
+def take_over(store, segment, first, token):
+    store.claim(segment, "claim")
+    return store.write_segment(segment, first._replace(whole=True), "claim", token)
+
+
 @pytest.fixture
 def log(store):
     """A store whose partition 0 holds the chunks A, B and C."""
@@ -126,7 +131,7 @@ def test_large_offsets_stay_exact(store):
 
 def test_a_write_changes_only_what_it_names(store):
     assert store.read_segment("all", counts=True) is None
-    assert store.write_segment("all", write({b"a": 1, b"b": 2, b"c": 3}, x="1", y="1"), None, "t1")
+    assert take_over(store, "all", write({b"a": 1, b"b": 2, b"c": 3}, x="1", y="1"), "t1")
     assert store.write_segment("all", write({b"b": 5, b"\xc3\xa9": 0}, [b"a"], y="2"), "t1", "t2")
     whole = Segment(
         {"x": "1", "y": "2"}, {b"b": 5, b"c": 3, b"\xc3\xa9": 0}, b"\x00check\xff", "t2"
@@ -138,22 +143,22 @@ def test_a_write_changes_only_what_it_names(store):
 
 def test_a_write_after_the_wrong_token_changes_nothing(store):
     assert not store.write_segment("all", write({}), "", "t0")
-    store.write_segment("all", write({b"a": 1}, x="1"), None, "t1")
+    take_over(store, "all", write({b"a": 1}, x="1"), "t1")
     before = store.read_segment("all", counts=True)
     assert not store.write_segment("all", write({b"b": 2}, [b"a"], x="2"), "t0", "t2")
     assert store.read_segment("all", counts=True) == before
 
 
-def test_an_unconditional_write_replaces_all_the_counts(store):
-    store.write_segment("all", write({b"a": 1}), None, "t1")
-    assert store.write_segment("all", write({}), None, "t2")
+def test_a_whole_write_replaces_all_the_counts(store):
+    take_over(store, "all", write({b"a": 1}), "t1")
+    assert take_over(store, "all", write({}), "t2")
     assert store.read_segment("all", counts=True).counts == {}
     assert store.write_segment("all", write({b"b": 1}), "t2", "t3")
 
 
 def test_what_was_read_or_written_is_a_copy(store):
     counts = {b"a": 1}
-    store.write_segment("all", write(counts), None, "t1")
+    take_over(store, "all", write(counts), "t1")
     read = store.read_segment("all", counts=True)
     store.write_segment("all", write({b"a": 2}), "t1", "t2")
     assert read.counts == counts == {b"a": 1}
@@ -161,7 +166,7 @@ def test_what_was_read_or_written_is_a_copy(store):
 
 def test_a_write_can_set_and_remove_very_many_counts(store):
     counts = {b'["%d"]' % number: number * 10**9 for number in range(100_000)}
-    store.write_segment("all", write(counts), None, "t1")
+    take_over(store, "all", write(counts), "t1")
     assert store.write_segment("all", write({}, list(counts)[:60_001]), "t1", "t2")
     assert store.read_segment("all", counts=True).counts == dict(list(counts.items())[60_001:])
 
@@ -169,11 +174,13 @@ def test_a_write_can_set_and_remove_very_many_counts(store):
 def test_a_reader_never_sees_half_a_write(store):
     def write_generation(number):
         counts = dict.fromkeys((b"%d" % field for field in range(5_000)), number)
-        store.write_segment("all", write(counts, generation=str(number)), None, str(number))
+        whole = write(counts, generation=str(number))._replace(whole=True)
+        assert store.write_segment("all", whole, str(number - 1), str(number))
 
+    store.claim("all", "-1")
     write_generation(0)
-    with ThreadPoolExecutor(2) as threads:
-        writes = threads.map(write_generation, range(30))
+    with ThreadPoolExecutor(1) as threads:
+        writes = threads.map(write_generation, range(1, 30))
         for _ in range(30):
             read = store.read_segment("all", counts=True)
             assert list(read.counts.values()) == [int(read.token)] * 5_000
@@ -191,15 +198,15 @@ def test_unavailable_items_belong_to_one_segment(request, store, name):
     assert store.unavailable("all") == set()
 
 
-def test_blobs_change_with_a_write_and_outlive_an_unconditional_one(store):
+def test_blobs_change_with_a_write_and_outlive_a_whole_one(store):
     def blobs(**shelves):
         return write({})._replace(blobs=shelves)
 
     large = bytes(range(256)) * 4_000
-    store.write_segment("all", blobs(drift={"a": b"\xff", "b": b""}, model={"a": large}), None, "1")
+    take_over(store, "all", blobs(drift={"a": b"\xff", "b": b""}, model={"a": large}), "1")
     assert store.write_segment("all", blobs(drift={"a": None, "c": b"3", "d": None}), "1", "2")
     assert not store.write_segment("all", blobs(drift={"b": None}, model={"a": b"late"}), "1", "3")
-    store.write_segment("all", blobs(), None, "4")
+    take_over(store, "all", blobs(), "4")
     assert store.read_blobs("all", "drift") == {"b": b"", "c": b"3"}
     assert store.read_blobs("all", "model") == {"a": large}
     assert store.read_blobs("all", "samples") == store.read_blobs("s1", "drift") == {}
@@ -207,6 +214,15 @@ def test_blobs_change_with_a_write_and_outlive_an_unconditional_one(store):
 
 def test_the_segments_are_those_that_have_been_written(store):
     for segment in ("all", "café"):
-        store.write_segment(segment, write({}), None, "t1")
+        take_over(store, segment, write({}), "t1")
     store.write_segment("s2", write({}), "t0", "t1")
     assert store.segments() == {"all", "café"}
+
+
+def test_a_claim_fences_off_even_a_whole_write(store):
+    take_over(store, "all", write({b"a": 1}), "t1")
+    store.claim("all", "mine")
+    assert not store.write_segment("all", write({})._replace(whole=True), "t1", "t2")
+    assert store.read_segment("all", counts=True)[1::2] == ({b"a": 1}, "mine")
+    store.claim("s1", "mine")
+    assert store.read_segment("s1", counts=False) is None

@@ -50,7 +50,7 @@ class Broker(MemoryBroker):
 
     def __init__(self, now_ms):
         super().__init__(now_ms)
-        self.published = {"pos.rules": [], "pos.status": [], "pos.rejected": []}
+        self.published = {"pos.rules": [], "pos.status": [], "pos.rejected": [], "pos.drift": []}
 
     def publish(self, topic, records):
         records = list(records)
@@ -59,12 +59,12 @@ class Broker(MemoryBroker):
 
 
 class Rig:
-    def __init__(self, partitions=1, **settings):
+    def __init__(self, partitions=1, models=False, **settings):
         self.now_ms = NOW * 1_000
         self.broker, self.store = Broker(lambda: self.now_ms), MemoryStore()
         self.broker.create(INPUT, partitions=partitions)
         self.sent = 0
-        self._partitions = partitions
+        self._partitions, self._models = partitions, models
         self._values = {"min_count": 2, "min_confidence": 0.5, "window": "7d"}
         self.ingest = self.miner = None
         self.restart(**settings)
@@ -82,7 +82,9 @@ class Rig:
         self.ingest, self.miner = self.new(Ingest), self.new(Miner)
 
     def new(self, role, broker=None, store=None):
-        return role(broker or self.broker, store or self.store, self.settings, self.now_ns)
+        ports = broker or self.broker, store or self.store
+        options = {"models": self._models} if role is Miner else {}
+        return role(*ports, self.settings, self.now_ns, **options)
 
     def send(self, messages, partition=None):
         """Send each message a millisecond after the last, to one partition or to each in turn."""

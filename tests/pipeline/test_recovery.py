@@ -240,7 +240,7 @@ def test_an_id_that_passes_to_another_item_leaves_no_stale_key(monkeypatch):
 
 def test_a_feed_of_ever_new_items_does_not_grow_memory(monkeypatch):
     monkeypatch.setattr(vocabulary, "_SWEEP_FROM", 100)
-    rig, used = Rig(window="100m"), []
+    rig, used = Rig(window="100m", drift_budget=0), []  # Drift would keep 13 weeks.
     rig.run(passing_items(0, 1_000, life=1))
     tracemalloc.start()
     try:

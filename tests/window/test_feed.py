@@ -159,7 +159,8 @@ def test_a_count_window_equals_the_model_and_its_changes_add_up(arrival):
     (sent, batches), feed, followed = arrival, Feed(100), []
     for batch in batches:
         feed.read(batch)
-        entered, left = map(feed.window.rows.baskets, feed.window.rows.changes())
+        change = feed.window.rows.changes()
+        entered, left = map(feed.window.rows.baskets, (change.entered, change.left))
         followed += entered
         for basket in left:
             followed.remove(basket)

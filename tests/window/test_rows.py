@@ -27,7 +27,10 @@ def test_rows_out_of_order_leave_by_position_and_are_freed(by_count, disorder):
             rows.raise_edge(edge := (added - 5_000) * 2**20)
         inside = {position for position in inside if position > edge}
 
-        entered, left = (set(rows.positions[each].tolist()) for each in rows.changes())
+        entered, gone, expired = (set(rows.positions[each].tolist()) for each in rows.changes())
+        assert gone <= set(rows.positions[voided].tolist())
+        assert all(position <= edge for position in expired)
+        left = gone | expired
         followed = (followed | entered) - left
         rows.forget()
         assert {item for (item,) in rows.window()} == inside == followed

@@ -70,6 +70,8 @@ class KafkaBroker:
         self._topics.close()
 
     def _read(self, topic: str, extents: list[Extent]) -> Iterator[Record]:
+        if all(first == end for first, end in extents):
+            return  # Connecting would take longer than a refresh does.
         with open_reader(self._servers, topic) as reader:
             for each in reader.records(dict(enumerate(extents))):
                 yield Record(each.key, each.value, tuple(each.headers))

@@ -20,6 +20,7 @@ class MemoryStore:
         self._heads: dict[int, LogHead] = {}
         self._logs: dict[int, list[Chunk]] = {}
         self._segments: dict[str, Segment] = {}
+        self._tokens: dict[str, str] = {}
         self._blobs: dict[tuple[str, Shelf], dict[str, bytes]] = {}
         self._unavailable: dict[str, frozenset[str]] = {}
 
@@ -87,16 +88,19 @@ class MemoryStore:
                 self._heads[partition] = self._heads[partition]._replace(first=log[dropped - 1].end)
                 del log[:dropped]
 
-    def write_segment(
-        self, segment: str, write: SegmentWrite, expected: str | None, token: str
-    ) -> bool:
+    def claim(self, segment: str, token: str) -> None:
+        """Leave a token, whatever was there."""
+        with self._lock:
+            self._tokens[segment] = token
+
+    def write_segment(self, segment: str, write: SegmentWrite, expected: str, token: str) -> bool:
         """Apply a write and leave ``token``, only if the token left before is ``expected``."""
         with self._lock:
-            old = self._segments.get(segment)
-            if expected is not None and (not old or old.token != expected):
+            if self._tokens.get(segment) != expected:
                 return False
+            old, self._tokens[segment] = self._segments.get(segment), token
             window = {**(old.window if old else {}), **write.window}
-            counts = old.counts if old and expected is not None else {}
+            counts = old.counts if old and not write.whole else {}
             for field in write.removed:
                 counts.pop(field, None)
             counts.update(write.counts)
@@ -115,9 +119,8 @@ class MemoryStore:
         with self._lock:
             if not (kept := self._segments.get(segment)):
                 return None
-            return kept._replace(
-                window=kept.window.copy(), counts=kept.counts.copy() if counts else {}
-            )
+            counted = kept.counts.copy() if counts else {}
+            return Segment(kept.window.copy(), counted, kept.checkpoint, self._tokens[segment])
 
     def read_blobs(self, segment: str, shelf: Shelf) -> dict[str, bytes]:
         """Read all the blobs on one of a segment's shelves."""

@@ -60,14 +60,15 @@ end
 # The private hash holds the sizes of the public ones, which shows when those have been deleted.
 WRITE_SEGMENT = """#!lua
 local private, window, counts = KEYS[1], KEYS[2], KEYS[3]
-local conditional, expected, token, checkpoint = unpack(ARGV, 1, 4)
+local whole, expected, token, checkpoint = unpack(ARGV, 1, 4)
 local left = redis.call('HMGET', private, 'token', 'window_size', 'counts_size')
 local window_size = redis.call('HLEN', window)
 for shelf = 4, #KEYS do redis.call('HLEN', KEYS[shelf]) end
-if conditional == '0' then
+if left[1] ~= expected then
+  return 0
+elseif whole == '1' then
   redis.call('UNLINK', counts)
-elseif left[1] ~= expected or tonumber(left[2]) ~= window_size
-    or tonumber(left[3]) ~= redis.call('HLEN', counts) then
+elseif tonumber(left[2]) ~= window_size or tonumber(left[3]) ~= redis.call('HLEN', counts) then
   return 0
 end
 

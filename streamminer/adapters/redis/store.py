@@ -2,7 +2,7 @@
 
 =================================  ==========  ==================================================
 ``sm:{NAME}:facts``                hash        facts about the pipeline
-``sm:{NAME}:segments``             set         the segments that have been written
+``sm:{NAME}:segments``             set         the names of its segments
 ``sm:{NAME/PARTITION}:head``       hash        a log's head and tally
 ``sm:{NAME/PARTITION}:log``        sorted set  its chunks, scored by their end
 ``sm:{NAME:SEGMENT}:miner``        hash        token, checkpoint, and the sizes of the next two
@@ -83,23 +83,24 @@ class RedisStore:
         """Drop the chunks that end at or below an offset, and raise ``first`` to the last end."""
         self._run(scripts.TRIM, self._log_keys(partition), before)
 
-    def write_segment(
-        self, segment: str, write: SegmentWrite, expected: str | None, token: str
-    ) -> bool:
+    def claim(self, segment: str, token: str) -> None:
+        """Leave a token, whatever was there."""
+        self._call("HSET", self._segment_keys(segment)[0], "token", token)
+
+    def write_segment(self, segment: str, write: SegmentWrite, expected: str, token: str) -> bool:
         """Apply a write and leave ``token``, only if the token left before is ``expected``.
 
-        It also fails if a public hash has been deleted since.
+        Unless it is whole, it also fails if a public hash has been deleted since.
         """
+        if write.whole:  # First, so that no crash leaves blobs that the next miner cannot find.
+            self._call("SADD", f"sm:{{{self._name}}}:segments", segment)
         changes: list[Iterable[Any]] = [_flat(write.window), write.removed, _flat(write.counts)]
         for blobs in write.blobs.values():
             kept = {name: blob for name, blob in blobs.items() if blob is not None}
             changes += [blobs.keys() - kept, _flat(kept)]
         keys = self._segment_keys(segment, *write.blobs)
-        arguments = (int(expected is not None), expected or "", token, write.checkpoint)
-        written = self._run(scripts.WRITE_SEGMENT, keys, *arguments, *map(_packed, changes))
-        if expected is None:  # After a crash here, the next miner's first write does it.
-            self._call("SADD", f"sm:{{{self._name}}}:segments", segment)
-        return bool(written)
+        arguments = (write.whole, expected, token, write.checkpoint, *map(_packed, changes))
+        return bool(self._run(scripts.WRITE_SEGMENT, keys, *arguments))
 
     def read_segment(self, segment: str, *, counts: bool) -> Segment | None:
         """Read a segment, unless a hash that was asked for has been deleted since its write."""

@@ -1,0 +1,100 @@
+"""A miner's hold on some shards: their segments, and the window that feeds them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from zoneinfo import ZoneInfo
+
+from streamminer.drift.monitor import GRACE_US
+from streamminer.pipeline import layout
+from streamminer.pipeline.checkpoint import Mark, read_mark
+from streamminer.pipeline.follower import Follower
+from streamminer.pipeline.past import Past
+from streamminer.pipeline.records import Inherited
+from streamminer.pipeline.segment import Segment, SegmentMiner
+from streamminer.pipeline.views import SegmentView, changes_by_segment
+from streamminer.pipeline.writer import DeposedError, SegmentWriter
+from streamminer.ports import ALL, Store
+from streamminer.settings import Settings
+from streamminer.sources.items import ItemRules
+from streamminer.window.rows import NO_EDGE
+
+
+class Tenure:
+    """Everything that is rebuilt from the store when a miner gains a shard or loses a write."""
+
+    def __init__(
+        self, store: Store, settings: Settings, items: ItemRules, shards: set[int], *, models: bool
+    ) -> None:
+        self._store, self._settings, self._items, self._models = store, settings, items, models
+        self.shards = shards
+        layout.check_facts(store, {})
+        self.facts = store.facts()
+        # Days end where ingest says: a miner that runs apart need not have been told the zone.
+        self._zone = ZoneInfo(self.facts.get("timezone") or settings.timezone.key)
+        claims = {name: self._claim(name) for name in self._own([ALL, *sorted(store.segments())])}
+        marks = [past.stored_mark for _, past in claims.values() if past.stored_mark]
+        self.follower = Follower(store, settings, items, marks)
+        self._segments = {
+            name: Segment(SegmentView(self.follower.window, name), *claim)
+            for name, claim in claims.items()
+        }
+        self._refilling = self._short_of_their_marks()
+        self.miners: dict[str, SegmentMiner] = {}
+        """Empty until the window is ready, and whenever it is unsure what reached the topics."""
+
+    def keep_only(self, shards: set[int]) -> None:
+        """Let go of the segments of all other shards."""
+        if shards != self.shards:
+            self.shards = shards
+            self._segments = {name: self._segments[name] for name in self._own(self._segments)}
+            self.miners = {name: self.miners[name] for name in self._own(self.miners)}
+
+    def pass_on_changes(self, *, backfill: bool, ended: bool = False) -> None:
+        """Give each segment what has changed in the window, and test the periods that closed."""
+        window = self.follower.window
+        self._add(self._in_window())
+        for name, change in changes_by_segment(window):
+            if name in self.miners:
+                self.miners[name].follow(change)
+            if name in self._segments and name not in self._refilling:
+                self._segments[name].past.follow(window.rows, change)
+        self._refilling = self._short_of_their_marks() if self.follower.stops else set()
+        if not self.follower.stops and window.clock_us != NO_EDGE:
+            clock_us = window.clock_us + (GRACE_US if ended else 0)  # No slow till is to come.
+            for segment in self._segments.values():
+                monitor = segment.past.monitor
+                monitor.advance(clock_us, segments=1 + len(window.segments), backfill=backfill)
+
+    def start_miners(self, inherited: Mapping[str, Inherited]) -> None:
+        """Start to mine the segments that are new, or that an earlier miner published."""
+        self._add(inherited)
+        for name, segment in self._segments.items():
+            if name not in self.miners:
+                past = inherited.get(name, Inherited(0, set()))
+                self.miners[name] = SegmentMiner(segment, self._settings, self._items.catalog, past)
+
+    def others_marks(self) -> Iterator[Mark | None]:
+        """Read where the other miners' segments stand."""
+        others = (name for name in self._in_window() if name not in self._segments)
+        return (read_mark(self._store, name) for name in others)
+
+    def _in_window(self) -> Iterator[str]:
+        return map(layout.segment_name, self.follower.window.segments)
+
+    def _own(self, names: Iterable[str]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if layout.shard_of(name) in self.shards]
+
+    def _add(self, names: Iterable[str]) -> None:
+        for name in self._own(name for name in names if name not in self._segments):
+            writer, past = self._claim(name)
+            if past.stored_mark:  # It was written after this tenure began, which passed that mark.
+                raise DeposedError
+            self._segments[name] = Segment(SegmentView(self.follower.window, name), writer, past)
+
+    def _claim(self, name: str) -> tuple[SegmentWriter, Past]:
+        writer = SegmentWriter(self._store, name)  # First, so that the blobs hold still.
+        return writer, Past(self._store, name, self._settings, self._zone, models=self._models)
+
+    def _short_of_their_marks(self) -> set[str]:
+        """Name the segments that have already been fed what the window is being filled with."""
+        stops = self.follower.stops
+        return {name for name, each in self._segments.items() if each.past.stored_mark in stops}
