@@ -48,7 +48,7 @@ class Ledger:
             standing[rows[rows >= first] - first] = False
             repeated[_repeats(rows, settlement, first) - first] = True
             self._apply(rows, settlement)
-        table.validate(new[standing])
+        self._let_in(new[standing])
         late = table.positions[new] <= table.edge
         self.outcomes.update(_tally(messages, counted, late, repeated))
 
@@ -57,6 +57,11 @@ class Ledger:
         if freed := self.rows.forget(margin, spare_rows):
             self._chains.rebuild(len(self.rows))
         return freed
+
+    def _let_in(self, new: Int64s) -> None:
+        self.rows.validate(new)
+        if not self._timed:  # These were stored in time: another partition was only read sooner.
+            self.rows.pass_through(new)
 
     def _apply(self, rows: Int64s, settlement: Settlement) -> None:
         table = self.rows
@@ -90,7 +95,7 @@ class Ledger:
             joined.relabel(same_ids, items.items), positions[starts], **columns
         )
         table["to_receipt"][lines] = np.repeat(assembled, sizes) - lines
-        table.validate(assembled)
+        self._let_in(assembled)
 
 
 def _tally(messages: Messages, counted: Baskets, late: Mask, repeated: Mask) -> dict[str, int]:

@@ -94,6 +94,12 @@ class Rows:
         self.size += len(rows)
         self._note(self._entered, rows)
 
+    def pass_through(self, rows: Int64s) -> None:
+        """Note new rows that lie below the edge as having entered and expired."""
+        rows = rows[self.positions[rows] <= self.edge]
+        self._note(self._entered, rows)
+        self._note(self._expired, rows)
+
     def invalidate(self, rows: Int64s) -> None:
         """Take rows out of the window, if they are in it."""
         self._take_out(rows[self["inside"][rows]], self._voided)

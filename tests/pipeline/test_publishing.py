@@ -209,3 +209,26 @@ def test_stores_with_a_count_window_are_refused():
     rig.restart(segment_by=None, window=100)  # A miner on its own need not be told of segment_by.
     with pytest.raises(InputError, match="segment_by needs a window of time"):
         rig.miner.step()
+
+
+def test_filters_choose_what_is_live_and_leave_the_counts_whole():
+    rig, feed = Rig(min_confidence=0.2), sales(200)
+    rig.run(feed[:100])
+    rig.restart(with_consequent="a", where="length=2")
+    rig.run(feed[100:])
+    strong = naive.rules(naive.itemsets(items_of(feed), 2), 200, rig.settings.min_confidence)
+    chosen = [(left, right) for left, right in strong if len(left) == 1 and right == ("a",)]
+    keys = map(json.loads, live(rig.broker.scan("pos.rules")))
+    assert sorted((tuple(left), tuple(right)) for _, left, right in keys) == sorted(chosen)
+    status = live(rig.broker.scan("pos.status"))[b"all"]
+    assert 0 < rig.status()["rules"] == status["rules"] == len(chosen) < len(strong)
+    assert naive.as_counts(read_snapshot(rig.store, "all").result.rules) == strong
+
+
+def test_categories_beside_their_items_give_no_rule_that_restates_the_catalog(tmp_path):
+    (tmp_path / "catalog.csv").write_text("item,aisle\ntea,hot\njam,sweet\n")
+    rig = Rig(catalog=tmp_path / "catalog.csv", also_level="aisle", max_length=2)
+    rig.run([{"items": ["tea", "jam"]}] * 3)
+    rules = {(*left, *right) for _, left, right in map(json.loads, live(rig.take("rules")))}
+    assert ("tea", "aisle=sweet") in rules
+    assert ("tea", "aisle=hot") not in rules

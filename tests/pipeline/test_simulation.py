@@ -3,14 +3,16 @@
 import random
 from collections import Counter
 from contextlib import suppress
+from functools import cache
 
 import pytest
 
 from streamminer.adapters.memory.broker import MemoryConsumer
 from streamminer.errors import UnavailableError
+from streamminer.pipeline.fitter import Fitter
 from streamminer.pipeline.ingest import Ingest
 from streamminer.pipeline.miner import Miner
-from tests.pipeline import model
+from tests.pipeline import model, shop
 from tests.pipeline.model import DAY, HOUR
 from tests.pipeline.rig import LONG_AGO, Rig, backup, items_of
 
@@ -52,7 +54,7 @@ class Simulation:
         self.partitions = partitions
         self.rig = Rig(partitions, **settings)
         self.fault_rate = rng.choice([0.005, 0.02, 0.05])
-        self.feed, self.junk, self.ts = [], 0, LONG_AGO
+        self.feed, self.junk, self.ts, self.turns = [], 0, LONG_AGO, 0
         self.running = set()
         self.workers = [self.start(role) for role in (Ingest, Miner) * rng.randint(1, 2)]
         self.restore = backup(self.rig.store)
@@ -110,15 +112,20 @@ class Simulation:
             self.workers[at] = self.start(type(worker))
         self.running.remove(at)
 
+    def is_over(self):
+        self.turns += 1
+        return self.turns > 100
+
     def play(self):
         """Act at random, and then let the workers catch up undisturbed."""
-        for _ in range(100):
+        while not self.is_over():
             self.act()
         self.fault_rate = 0
         for _ in range(6):
             self.rig.now_ms += 31_000
             for worker in self.workers:
-                worker.step()
+                while worker.step():
+                    pass
         self.rig.assert_adds_up()
         assert self.rig.rejections() == Counter(unreadable=self.junk)
         return self.rig, self.feed
@@ -130,6 +137,38 @@ class PlainSales(Simulation):
     def send(self):
         self.feed.append({"items": self.rng.sample("abcde", self.rng.randint(1, 4))})
         self.rig.send(self.feed[-1:])
+
+
+class StockOut(Simulation):
+    """Weeks of sales and voids, which open and close incidents."""
+
+    FEED = shop.weeks()
+
+    def send(self):
+        self.feed += (part := self.FEED[len(self.feed) : len(self.feed) + 13])
+        self.rig.send(part)
+
+    def is_over(self):
+        return len(self.feed) == len(self.FEED)
+
+
+@cache
+def undisturbed_alerts():
+    rig = Rig(segment_by="store")
+    rig.run(StockOut.FEED)
+    assert shop.story(rig.broker.published["pos.drift"], "x") == shop.STORY
+    return shop.alerts(rig.take("drift"))
+
+
+@pytest.mark.parametrize("seed", range(3_000, 3_012))
+def test_no_schedule_of_faults_loses_an_alert_or_feeds_a_basket_twice(seed, monkeypatch):
+    monkeypatch.setattr(Fitter, "start", lambda *_: None)  # A thread would upset the schedule.
+    rig, feed = StockOut(seed, partitions=1, segment_by="store", models=True).play()
+    sent = shop.alerts(rig.take("drift"))
+    assert sorted(sent, key=str) == sorted(undisturbed_alerts(), key=str)
+    for segment in "all", "x", "y":
+        shop.assert_sampled_once(rig.store, feed, segment)
+        shop.assert_expired_once(rig.store, feed, 7 * DAY, segment)
 
 
 @pytest.mark.parametrize("seed", range(30))
