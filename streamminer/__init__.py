@@ -11,32 +11,51 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from streamminer.library import *  # noqa: F403
+    from streamminer.baskets import Baskets as Baskets
+    from streamminer.client import Client as Client
+    from streamminer.errors import BudgetError as BudgetError
+    from streamminer.errors import InputError as InputError
+    from streamminer.errors import StreamminerError as StreamminerError
+    from streamminer.itemsets import Itemset as Itemset
+    from streamminer.itemsets import Itemsets as Itemsets
+    from streamminer.library.batch import frequent_itemsets as frequent_itemsets
+    from streamminer.library.batch import mine as mine
+    from streamminer.library.drifting import compare as compare
+    from streamminer.library.reading import read_baskets as read_baskets
+    from streamminer.library.recommending import evaluate as evaluate
+    from streamminer.library.stream import StreamMiner as StreamMiner
+    from streamminer.recommend import Recommendation as Recommendation
+    from streamminer.rules import Result as Result
+    from streamminer.rules import Rule as Rule
+    from streamminer.rules import Rules as Rules
+    from streamminer.sources.simulation import simulate as simulate
 
-__all__ = [  # noqa: F405
-    "Baskets",
-    "BudgetError",
-    "InputError",
-    "Itemset",
-    "Itemsets",
-    "Recommendation",
-    "Result",
-    "Rule",
-    "Rules",
-    "StreamMiner",
-    "StreamminerError",
-    "frequent_itemsets",
-    "mine",
-    "read_baskets",
-]
+# Each name is imported when it is first used: `streamminer --help` has no use for Numba, nor
+# `sm.mine` for drift.
+_NAMES = {
+    "baskets": ["Baskets"],
+    "client": ["Client"],
+    "errors": ["BudgetError", "InputError", "StreamminerError"],
+    "itemsets": ["Itemset", "Itemsets"],
+    "library.batch": ["frequent_itemsets", "mine"],
+    "library.drifting": ["compare"],
+    "library.reading": ["read_baskets"],
+    "library.recommending": ["evaluate"],
+    "library.stream": ["StreamMiner"],
+    "recommend": ["Recommendation"],
+    "rules": ["Result", "Rule", "Rules"],
+    "sources.simulation": ["simulate"],
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
-    # Numba takes long to import, and `streamminer --help` has no use for it.
-    if name in __all__:
-        return getattr(import_module("streamminer.library"), name)
+    if name == "__all__":
+        return __dir__()
+    if name in _MODULES:
+        return getattr(import_module(f"streamminer.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_MODULES)

@@ -2,19 +2,26 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from os import PathLike
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from streamminer.baskets import Baskets
 from streamminer.errors import InputError
+from streamminer.kernels import Int64s
 from streamminer.settings import FileSettings, ItemSettings, parse
 from streamminer.sources.files import MessageFile, Receipts, is_frame, read_file, read_frame
 from streamminer.sources.items import ItemRules
+from streamminer.times import SECOND_US, to_us
 from streamminer.window.ledger import Ledger
 
 log = logging.getLogger(__name__)
+
+_LATEST_S = 1e11  # The year 5138: a larger number is in milliseconds by mistake.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,9 +36,9 @@ def read_baskets(source: Any, **settings: Any) -> Baskets:
     with ``basket_column``, ``item_column``, ``quantity_column`` and the other file settings.
     """
     parsed = parse(ReadingSettings, settings)
-    is_path = isinstance(source, str | PathLike)
-    baskets = read_path(source, parsed) if is_path else as_baskets(source, parsed)
-    return ItemRules(parsed).apply(baskets)
+    if isinstance(source, str | PathLike):
+        source = read_receipts(source, parsed, times=False).baskets
+    return ItemRules(parsed).apply(as_baskets(source, parsed))
 
 
 def as_baskets(source: Any, settings: FileSettings) -> Baskets:
@@ -40,36 +47,65 @@ def as_baskets(source: Any, settings: FileSettings) -> Baskets:
         return source
     if isinstance(source, str | PathLike):
         raise InputError("expected baskets, not text or a path; read a file with read_baskets")
-    return _noted(read_frame(source, settings)) if is_frame(source) else Baskets.from_lists(source)
+    if is_frame(source):
+        return _noted(read_frame(source, settings)).baskets
+    return Baskets.from_lists(source)
 
 
-def read_path(path: str | Path, settings: FileSettings) -> Baskets:
-    """Read a table, or settle a file of messages."""
-    content = read_file(path, settings, times=False)
-    return (
-        _settled(content, path, settings) if isinstance(content, MessageFile) else _noted(content)
+def as_times_us(timestamps: Any, size: int, zone: tzinfo) -> Int64s:
+    """Take datetimes or epoch seconds: one for each of ``size`` baskets, or one for all."""
+    # NumPy would drop the zone of a pandas or Polars column without a word.
+    kind = getattr(timestamps, "dtype", None)
+    zoned = getattr(kind, "tz", None) or getattr(kind, "time_zone", None)
+    times = np.asarray(
+        list(timestamps) if zoned or isinstance(timestamps, Iterator) else timestamps
+    )
+    if times.shape not in ((), (size,)):
+        raise InputError(f"{size:,} baskets need as many timestamps, or one; got {times.size:,}")
+    if times.dtype.kind == "M":
+        times = times.astype("M8[us]").astype(object)
+    if times.dtype.kind in "iuf" and (abs(times) < _LATEST_S).all():
+        return np.broadcast_to(np.rint(times * float(SECOND_US)).astype(np.int64), size)
+    moments = times.ravel().tolist()
+    if not all(isinstance(moment, datetime) and moment == moment for moment in moments):
+        raise InputError("timestamps must all be datetimes, or all be seconds since 1970")
+    return np.broadcast_to(np.array([to_us(moment, zone) for moment in moments], np.int64), size)
+
+
+def read_receipts(path: Any, settings: FileSettings, *, times: bool) -> Receipts:
+    """Read a table, or settle a file of messages. A table's times are read only if asked for."""
+    content = read_file(path, settings, times=times)
+    return _noted(
+        _settled(content, path, settings) if isinstance(content, MessageFile) else content
     )
 
 
-def _noted(receipts: Receipts) -> Baskets:
+def _noted(receipts: Receipts) -> Receipts:
     for note in receipts.notes:
         log.info("%s", note)
-    return receipts.baskets
+    return receipts
 
 
-def _settled(file: MessageFile, path: str | Path, settings: FileSettings) -> Baskets:
+def _settled(file: MessageFile, path: Any, settings: FileSettings) -> Receipts:
     from streamminer.sources.message_files import decode_lines
 
-    ledger, skipped = Ledger("stored_ns"), 0
+    ledger, skipped, timed = Ledger("stored_ns"), 0, False
+    segment_ids: dict[str, int] = {"": 0}
     for decoded in decode_lines(file.lines, settings):
         for rejection in decoded.rejections:
             line = file.line_numbers[rejection.offset]
             raise InputError(f"{path}, line {line}: {rejection.explanation}")
         messages, skipped = decoded.messages, skipped + decoded.skipped
+        for name in messages.segments:
+            segment_ids.setdefault(name, len(segment_ids))
+        messages["segment"][:] = messages.segment_ids(segment_ids)
         messages["stored_ns"][:] = messages["offset"]
+        timed = timed or not messages["untimed"].all()
         ledger.add(messages, messages.baskets, messages["stored_ns"])
-    outcomes = ledger.outcomes + Counter(skipped=skipped)
-    log.info("Read messages: %s.", ", ".join(f"{n:,} {what}" for what, n in outcomes.items()))
-    if not ledger.rows.size:
-        raise InputError(f"{path} holds no baskets")
-    return ledger.rows.window()
+    rows, outcomes = ledger.rows, ledger.outcomes + Counter(skipped=skipped)
+    note = f"Read messages: {', '.join(f'{n:,} {what}' for what, n in outcomes.items())}."
+    if not rows.size:
+        raise InputError(f"{path} holds no baskets. {note}")
+    inside, names = rows["inside"], np.array(list(segment_ids), object)
+    segments = names[rows["segment"][inside]].tolist() if settings.segment_by else None
+    return Receipts(rows.window(), rows["ts_us"][inside] if timed else None, segments, [note])

@@ -4,7 +4,6 @@ from streamminer.recommend.evaluation import Estimate, Quality, Report, evaluate
 from streamminer.recommend.fitting import fit
 from streamminer.recommend.history import History
 from streamminer.recommend.model import Because, Model, Recommendation
-from streamminer.recommend.ranking import Recommender
 from streamminer.recommend.weights import Tuning
 
 __all__ = [
@@ -14,7 +13,6 @@ __all__ = [
     "Model",
     "Quality",
     "Recommendation",
-    "Recommender",
     "Report",
     "Tuning",
     "evaluate",

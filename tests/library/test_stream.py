@@ -144,3 +144,13 @@ def test_a_basket_of_ignored_items_takes_no_place_in_the_window():
     miner = sm.StreamMiner(window=2, min_count=1, ignore="bag")
     miner.add([["tea"], ["milk", "bag"], ["bag"]])
     assert set(miner.refresh().itemsets) == {(("tea",), 1), (("milk",), 1)}
+
+
+@pytest.mark.parametrize("filters", [{"where": "lift>2"}, {"top": 3}, {"with_item": "BEER"}])
+def test_filters_choose_as_they_do_in_mine(filters):
+    baskets = sm.simulate(days=1, baskets_per_day=1_000).receipts.baskets
+    miner = sm.StreamMiner(window=500, min_count=10, **filters)
+    miner.add(baskets)
+    kept, mined = miner.refresh(), sm.mine(baskets[-500:], min_count=10, **filters)
+    assert (set(kept.rules), set(kept.itemsets)) == (set(mined.rules), set(mined.itemsets))
+    assert 0 < len(kept.rules) < len(sm.mine(baskets[-500:], min_count=10).rules)
