@@ -2,7 +2,7 @@
 
 import click
 
-from streamminer.cli import demo, files, inspection, roles
+from streamminer.cli import demo, files, inspection, roles, studies
 
 
 class _Commands(click.Group):
@@ -31,13 +31,16 @@ for command in (
     demo.demo,
     files.mine,
     files.replay,
+    studies.evaluate,
     files.feed,
+    studies.simulate,
     roles.run,
     roles.ingest,
     roles.miner,
     roles.api,
     inspection.rules,
     inspection.recommend,
+    studies.drift,
     inspection.status,
     inspection.doctor,
 ):

@@ -9,7 +9,7 @@ from streamminer.settings import HttpSettings, Settings, WindowSettings
 _DEFAULTS = {"refresh": "1d", "min_count": 40}
 
 
-@command(WindowSettings, "refresh", "ignore", HttpSettings, defaults=_DEFAULTS)
+@command(WindowSettings, "refresh", "ignore", "drift_budget", HttpSettings, defaults=_DEFAULTS)
 @click.option(
     "--speed",
     type=click.FloatRange(0, min_open=True),
@@ -18,9 +18,9 @@ _DEFAULTS = {"refresh": "1d", "min_count": 40}
     help="How many times faster than life. [default: the year in two minutes]",
 )
 def demo(settings: Settings, speed: float) -> None:
-    """Watch rules come and go in a real year of grocery receipts.
+    """Watch rules and drift in a real year of grocery receipts.
 
-    The whole pipeline runs in this process, with no servers.
+    The whole pipeline runs in this process, with no servers, and serves its dashboard.
 
     \b
     Example:

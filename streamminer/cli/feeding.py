@@ -15,7 +15,7 @@ from streamminer.errors import InputError, UnavailableError
 from streamminer.pipeline import layout
 from streamminer.ports import Broker
 from streamminer.settings import FeedSettings, ItemSettings, Settings
-from streamminer.sources.files import MessageFile, read_file
+from streamminer.sources.files import MessageFile, Receipts, read_file
 from streamminer.sources.items import ItemRules
 from streamminer.sources.journey import read_journey
 from streamminer.sources.message_files import Script, script_of_messages, script_of_receipts
@@ -63,6 +63,15 @@ def feed_file(
         )
         if ItemRules(remaining).changes_items:
             log.warning("Messages are sent as they are: give ignore and levels to the miner.")
+        _send(script, broker, settings, _due_s(script, rate, speed))
+
+
+def feed_receipts(
+    receipts: Receipts, settings: Settings, rate: float | None, speed: float | None
+) -> None:
+    """Send receipts to the input topic, with ids, so that sending them again changes nothing."""
+    script = script_of_receipts(receipts, "store", numbered=True)
+    with closing(connect_broker(settings)) as broker:
         _send(script, broker, settings, _due_s(script, rate, speed))
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from streamminer.cli.options import command, output_options
+from streamminer.cli.options import command, output_options, pace_options
 from streamminer.settings import (
     FileSettings,
     FilterSettings,
@@ -16,7 +16,6 @@ from streamminer.settings import (
 )
 
 _TO_RULES = FileSettings, ItemSettings, MiningSettings, FilterSettings
-_ABOVE_ZERO = click.FloatRange(0, min_open=True)
 
 
 @command(*_TO_RULES, without=("segment_by",), standalone=True)
@@ -40,12 +39,12 @@ def mine(
     """
     from streamminer.cli import views
     from streamminer.cli.output import Output
-    from streamminer.library.reading import read_path
+    from streamminer.library.reading import read_receipts
     from streamminer.mining import batch, frequent
     from streamminer.sources.items import ItemRules
 
     out, items = Output(form, output), ItemRules(settings)
-    baskets = items.apply(read_path(file, settings))
+    baskets = items.apply(read_receipts(file, settings, times=False).baskets)
     if itemsets:
         found, min_count = batch.mine_itemsets(baskets, settings)
         views.note_thresholds(len(baskets), min_count, settings)
@@ -62,6 +61,7 @@ def mine(
     *_TO_RULES,
     WindowSettings,
     PublishSettings,
+    "drift_budget",
     without=("rules_encoding",),
     defaults={"refresh": "1h"},
     standalone=True,
@@ -72,7 +72,7 @@ def replay(settings: Settings, file: str, form: str | None, output: Path | None)
     """Run a file through the pipeline in event time, with no servers.
 
     As jsonl, it gives every record that the service would publish. Otherwise it gives the rules
-    of the last window.
+    of the last window, and sums up the drift incidents.
 
     \b
     Example:
@@ -87,13 +87,7 @@ def replay(settings: Settings, file: str, form: str | None, output: Path | None)
 @command("name", "kafka", "input_topic", "client", ItemSettings, FileSettings)
 @click.argument("file", required=False)
 @click.option("--demo", is_flag=True, help="Send the demo's year of receipts instead of a file.")
-@click.option("--rate", type=_ABOVE_ZERO, metavar="N", help="Send this many baskets a second.")
-@click.option(
-    "--speed",
-    type=_ABOVE_ZERO,
-    metavar="N",
-    help="Send this many times faster than the file's times.",
-)
+@pace_options
 def feed(
     settings: Settings, file: str | None, demo: bool, rate: float | None, speed: float | None
 ) -> None:

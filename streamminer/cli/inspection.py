@@ -3,12 +3,14 @@
 import difflib
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
-from streamminer.cli.options import command, output_options
+from streamminer.cli.options import command, limit_option, output_options, segment_option
 from streamminer.errors import InputError, StateError
 from streamminer.ports import ALL, Store
 from streamminer.settings import (
@@ -21,13 +23,9 @@ from streamminer.settings import (
 
 log = logging.getLogger(__name__)
 
-_segment_option = click.option(
-    "--segment", default=ALL, help="A value of segment_by, instead of the whole feed."
-)
-
 
 @command("name", "redis", ItemSettings, FilterSettings, without=("ignore",))
-@_segment_option
+@segment_option
 @output_options
 def rules(settings: Settings, segment: str, form: str | None, output: Path | None) -> None:
     """Show a pipeline's strong rules.
@@ -36,19 +34,16 @@ def rules(settings: Settings, segment: str, form: str | None, output: Path | Non
     Example:
       streamminer rules -o rules.csv
     """
-    from streamminer.adapters import connect_store
     from streamminer.cli import views
     from streamminer.cli.output import Output
-    from streamminer.pipeline.lookups import stored_name
     from streamminer.pipeline.snapshot import read_snapshot
     from streamminer.sources.items import ItemRules
 
     out, items = Output(form, output), ItemRules(settings)
-    with closing(connect_store(settings)) as store:
-        _check_segment(store, segment)
-        snapshot = read_snapshot(store, stored_name(segment))
+    with published(settings, segment) as (store, report):
+        snapshot = read_snapshot(store, report["segment"])
     if not snapshot:
-        raise _nothing_published(settings)
+        raise StateError("Redis has lost the counts; the miner will write them again")
     baskets, end = f"{snapshot.result.n_baskets:,}", snapshot.window_end
     log.info(
         "Generation %d: %s baskets%s.", snapshot.generation, baskets, f" up to {end}" if end else ""
@@ -58,44 +53,41 @@ def rules(settings: Settings, segment: str, form: str | None, output: Path | Non
 
 @command("name", "redis", ItemSettings)
 @click.argument("cart", nargs=-1, metavar="[ITEM]...")
-@click.option(
-    "--limit", type=click.IntRange(1), metavar="N", default=5, show_default=True, help="How many."
-)
-@_segment_option
+@limit_option
+@click.option("--exclude", multiple=True, metavar="ITEM", help="Never suggest this. Repeatable.")
+@click.option("--category", multiple=True, help="Keep to a category of the catalog. Repeatable.")
+@click.option("--without-category", multiple=True, help="Leave a category out. Repeatable.")
+@segment_option
 @output_options
 def recommend(
     settings: Settings,
     cart: tuple[str, ...],
-    limit: int,
     segment: str,
     form: str | None,
     output: Path | None,
+    **choices: Any,
 ) -> None:
     """Suggest items for a cart.
 
     \b
     Example:
-      streamminer recommend bread "whole milk"
+      streamminer recommend bread "whole milk" --exclude beer
     """
-    from streamminer.adapters import connect_store
     from streamminer.cli import views
     from streamminer.cli.output import Output
     from streamminer.pipeline.lookups import Lookups
     from streamminer.sources.items import ItemRules
 
     out = Output(form, output)
-    with closing(connect_store(settings)) as store:
-        _check_segment(store, segment)
-        lookups = Lookups(store, ItemRules(settings))
-        served = lookups.served(segment)
-    if not served:
-        raise _nothing_published(settings)
-    _note_unknown(lookups.counted(cart), [*map(str, served.snapshot.result.itemsets.tree.items)])
-    views.show_recommendations(lookups.recommend(served, cart, limit)["recommendations"], out)
+    with published(settings, segment) as (store, _):
+        lookups = Lookups(store, ItemRules(settings), settings.catalog)
+        answer = lookups.recommend(cart, segment=segment, **choices)["recommendations"]
+        _note_unknown({*lookups.counted(cart)}, store)
+    views.show_recommendations(answer, out)
 
 
 @command("name", "redis")
-@_segment_option
+@segment_option
 @output_options
 def status(settings: Settings, segment: str, form: str | None, output: Path | None) -> None:
     """Show how a pipeline is doing. Exits 1 unless it is publishing.
@@ -107,13 +99,10 @@ def status(settings: Settings, segment: str, form: str | None, output: Path | No
     from streamminer.adapters import connect_store
     from streamminer.cli import views
     from streamminer.cli.output import Output
-    from streamminer.pipeline.lookups import stored_name
-    from streamminer.pipeline.status import read_status
 
     out = Output(form, output)
     with closing(connect_store(settings)) as store:
-        _check_segment(store, segment)
-        report = read_status(store, stored_name(segment), time.time_ns() // 1_000)
+        report = _status(store, segment)
     views.show_status(report, out)
     click.get_current_context().exit(int(report["state"] != "running"))
 
@@ -144,25 +133,39 @@ def doctor(settings: Settings, form: str | None, output: Path | None) -> None:
     click.get_current_context().exit(int("broken" in verdicts))
 
 
-def _check_segment(store: Store, segment: str) -> None:
-    from streamminer.pipeline.lookups import is_unknown
+def _status(store: Store, segment: str) -> dict[str, Any]:
+    from streamminer.pipeline.lookups import is_unknown, stored_name
+    from streamminer.pipeline.status import read_status
 
     if is_unknown(store, segment):
         field = store.facts().get("segment_by")
         cause = f"no basket has had that {field}" if field else "the pipeline has no segment_by"
         raise InputError(f"there is no segment {segment}: {cause}")
+    return read_status(store, stored_name(segment), time.time_ns() // 1_000)
 
 
-def _note_unknown(cart: list[str], known: list[str]) -> None:
-    folded = {item.casefold(): item for item in known}
-    for item in sorted({*cart} - {*known}):
-        nearest = difflib.get_close_matches(item.casefold(), folded, n=1)
-        advice = f"; did you mean {folded[nearest[0]]!r}?" if nearest else "."
-        log.info("No basket in the window holds %r%s", item, advice)
+@contextmanager
+def published(settings: Settings, segment: str) -> Iterator[tuple[Store, dict[str, Any]]]:
+    """Give the store and the status of a segment, if it has been published."""
+    from streamminer.adapters import connect_store
+
+    with closing(connect_store(settings)) as store:
+        report = _status(store, segment)
+        if "generation" not in report:
+            raise StateError(
+                f"pipeline {settings.name} has published nothing yet; "
+                "`streamminer status` says how far it has come"
+            )
+        yield store, report
 
 
-def _nothing_published(settings: Settings) -> StateError:
-    return StateError(
-        f"pipeline {settings.name} has published nothing yet; "
-        "`streamminer status` says how far it has come"
-    )
+def _note_unknown(items: set[str], store: Store) -> None:
+    from streamminer.pipeline.stored import read_model
+
+    if items and (model := read_model(store, ALL)):
+        known = [*map(str, model.items)]
+        folded = {item.casefold(): item for item in known}
+        for item in sorted(items - {*known}):
+            nearest = difflib.get_close_matches(item.casefold(), folded, n=1)
+            advice = f"; did you mean {folded[nearest[0]]!r}?" if nearest else "."
+            log.info("The model has seen no %r in the window%s", item, advice)

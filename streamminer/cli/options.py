@@ -22,6 +22,18 @@ _PLAIN_LOG = "%(message)s"
 _TIMED_LOG = "%(asctime)s %(levelname)s %(message)s"
 _INTERRUPTED = 130
 
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    default=5,
+    show_default=True,
+    help="How many items to suggest.",
+)
+segment_option = click.option(
+    "--segment", default="all", help="A value of segment_by, instead of the whole feed."
+)
+
 
 class _UsageFailure(click.ClickException):
     exit_code = 2
@@ -97,6 +109,15 @@ def output_options(function: Callable[..., Any]) -> Callable[..., Any]:
     as_form = "table, csv or jsonl. [default: table]"
     function = click.option("-o", "--output", type=path, help=to_file)(function)
     return click.option("--format", "form", type=formats, metavar="FORMAT", help=as_form)(function)
+
+
+def pace_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add ``--rate`` and ``--speed``."""
+    pace = functools.partial(click.option, type=click.FloatRange(0, min_open=True), metavar="N")
+    function = pace("--speed", help="Send this many times faster than the baskets' times.")(
+        function
+    )
+    return pace("--rate", help="Send this many baskets a second.")(function)
 
 
 @contextmanager

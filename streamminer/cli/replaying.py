@@ -9,7 +9,7 @@ from typing import IO, Any
 import msgspec
 
 from streamminer.adapters.memory import MemoryBroker, MemoryStore
-from streamminer.cli import views
+from streamminer.cli import drift_views, views
 from streamminer.cli.feeding import file_script
 from streamminer.cli.output import Output
 from streamminer.cli.progress import progress
@@ -23,7 +23,7 @@ from streamminer.sources.message_files import Script
 
 log = logging.getLogger(__name__)
 
-Listener = Callable[[str, Iterable[Record]], None]
+Listener = Callable[[str, Iterable[Record]], object]
 """Takes the role of a topic, such as ``rules``, and records that are published to it."""
 
 
@@ -45,13 +45,13 @@ class _Overheard(MemoryBroker):
 class LocalPipeline:
     """The whole pipeline in this process."""
 
-    def __init__(self, settings: Settings, listener: Listener) -> None:
+    def __init__(self, settings: Settings, listener: Listener, *, models: bool = False) -> None:
         self.store = MemoryStore()
         settings = replace(
             settings, input_topic=None, start_from=Settings.start_from, rules_encoding="json"
         )
         self._broker, self._topic = _Overheard(listener), settings.topic("transactions")
-        self.replay = Replay(self._broker, self.store, settings)
+        self.replay = Replay(self._broker, self.store, settings, models=models)
 
     def drop_input(self, records: int) -> None:
         """Free the first records, once stored. Any that is rejected later will have no payload."""
@@ -67,11 +67,15 @@ def replay_file(file: str, settings: Settings, out: Output) -> None:
         with out.open() as stream:
             _run(script, remaining, lambda role, records: _write_records(stream, role, records))
         return
-    whole_feed = _run(script, remaining, lambda *_: None).replay.miner.segments.get(ALL)
+    incidents = drift_views.Incidents()
+    pipeline = _run(script, remaining, incidents.hear)
+    whole_feed = pipeline.replay.miner.segments.get(ALL)
     if not (whole_feed and (result := whole_feed.result) and result.n_baskets):
         raise InputError(f"{file} gives no baskets; --format jsonl shows why any was rejected")
     views.note_thresholds(result.n_baskets, result.min_count, settings)
     views.show_rules(result.rules, out, ItemRules(settings), settings)
+    if settings.drift_budget and script.times_us.any():
+        incidents.note(read_status(pipeline.store, ALL, 0)["drift"]["message"])
 
 
 def _run(script: Script, settings: Settings, listener: Listener) -> LocalPipeline:
@@ -90,6 +94,10 @@ def _write_records(stream: IO[bytes], role: str, records: Iterable[Record]) -> N
     elif role == "rules":
         line = b'{"topic":"rules","key":%b,"value":%b}\n'
         stream.writelines(line % (key, value or b"null") for key, value, _ in records)
+    elif role == "drift":
+        line = b'{"topic":"drift","key":%b,"value":%b}\n'
+        keyed = ((msgspec.json.encode((key or b"").decode()), value) for key, value, _ in records)
+        stream.writelines(line % each for each in keyed)
 
 
 def _rejected_lines(records: Iterable[Record]) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from streamminer.cli.options import command
 from streamminer.settings import (
+    DriftSettings,
     FeedSettings,
     HttpSettings,
     ItemSettings,
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _INGEST = ServerSettings, "start_from", "rejected_payload", FeedSettings
-_MINER = WindowSettings, PublishSettings, ItemSettings, ServerSettings
+_MINER = WindowSettings, PublishSettings, DriftSettings, ItemSettings, ServerSettings
 _API = HttpSettings, "name", "redis", ItemSettings
 _NAP_S = 0.05
 
@@ -56,7 +57,7 @@ def ingest(settings: Settings) -> None:
 
 @command(*_MINER, service=True)
 def miner(settings: Settings) -> None:
-    """Keep the window's counts in Redis, and publish its rules.
+    """Keep the window's counts in Redis, and publish its rules and drift.
 
     \b
     Example:
@@ -67,7 +68,7 @@ def miner(settings: Settings) -> None:
 
 @command(*_API, service=True)
 def api(settings: Settings) -> None:
-    """Serve recommendations, rules, status and metrics over HTTP.
+    """Serve recommendations, rules, drift, metrics and the dashboard over HTTP.
 
     \b
     Example:
@@ -126,8 +127,9 @@ def _serve(settings: Settings, *roles: str) -> None:
         if "api" in roles:
             from streamminer.web.server import Server
 
-            server = loops["API"] = Server(Lookups(store, ItemRules(settings)), settings)
-            log.info("The API is at %s.", server.url)
+            lookups = Lookups(store, ItemRules(settings), settings.catalog)
+            server = loops["API"] = Server(lookups, settings)
+            log.info("The dashboard and the API are at %s", server.url)
         log.info("Pipeline %s: running %s.", settings.name, ", ".join(loops))
         with running(loops, stop):
             pause(stop)

@@ -18,6 +18,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from streamminer.cli.drift_views import Incidents
 from streamminer.cli.feeding import demo_script
 from streamminer.cli.replaying import LocalPipeline
 from streamminer.cli.roles import pause, running, stop_on_signals
@@ -34,19 +35,25 @@ log = logging.getLogger(__name__)
 Rule = dict[str, Any]
 
 _BEST_RULES = 8
+_OPEN_INCIDENTS = 3
 
 
 class Commentary:
-    """Reads the topics as any consumer would, and tells the best rules that came and went."""
+    """Reads the topics as any consumer would, and tells of drift and of rules that come and go."""
 
     def __init__(self) -> None:
         self._status: dict[str, Any] = {}
         self._live: dict[bytes | None, Rule] = {}
         self._told: dict[bytes | None, Rule] = {}
+        self._incidents = Incidents()
+        self._alerts: list[dict[str, Any]] = []
 
     def __call__(self, role: str, records: Iterable[Record]) -> None:
+        if role not in ("status", "rules"):
+            self._alerts += self._incidents.hear(role, records)
+            return
         for key, value, _ in records:
-            content = msgspec.json.decode(value) if value and role != "rejected" else {}
+            content = msgspec.json.decode(value) if value else {}
             if role == "status" and content["segment"] == ALL:
                 self._status = content
             elif role == "rules" and not content:
@@ -61,7 +68,7 @@ class Commentary:
         return "{window_end!s:.10}  {baskets:,} baskets  {rules:,} rules".format(**self._status)
 
     def news(self) -> Iterator[Text]:
-        """Tell what has come and gone since the last call: a line for each, naming the best."""
+        """Tell what has come and gone since the last call, naming the best, and every alert."""
         came = [rule for key, rule in self._live.items() if key not in self._told]
         went = [rule for key, rule in self._told.items() if key not in self._live]
         self._told = dict(self._live)
@@ -74,6 +81,8 @@ class Commentary:
                     (f"{sign} {_sentence(best)}", style),
                     (f"  lift {best['lift']:.1f}{more}", "dim"),
                 )
+        while self._alerts:
+            yield _alert_line(self._alerts.pop(0))
 
     def board(self, done: float, url: str) -> Panel:
         """Lay out the best rules of the moment, above a bar for the year."""
@@ -84,22 +93,23 @@ class Commentary:
         for rule in nlargest(_BEST_RULES, self._live.values(), key=_interest):
             measures = f"{rule['count']:,}", f"{rule['confidence']:.0%}", f"{rule['lift']:.1f}"
             table.add_row(Text(_sentence(rule)), *measures)
+        newest = self._incidents.open[-_OPEN_INCIDENTS:]
         return Panel(
-            Group(table, ProgressBar(1, done)),
+            Group(table, *map(_alert_line, newest), ProgressBar(1, done)),
             title=Text(self.summary(), "bold"),
-            subtitle=Text(f"{url}/v1/rules"),
+            subtitle=Text(f"dashboard: {url}"),
         )
 
 
 def show_demo(settings: Settings, speed: float) -> None:
     """Play the year beside the API. On a terminal, the API stays up until Ctrl-C."""
     commentary, stop = Commentary(), stop_on_signals()
-    pipeline = LocalPipeline(settings, commentary)
-    lookups = Lookups(pipeline.store, ItemRules(settings))
+    pipeline = LocalPipeline(settings, commentary, models=True)
+    lookups = Lookups(pipeline.store, ItemRules(settings), settings.catalog)
     server = Server(lookups, settings, or_any_port=settings.port == HttpSettings.port)
     with running({"API": server}, stop):
         script = demo_script()
-        log.info("Try %s/v1/rules while it runs. Ctrl-C stops.", server.url)
+        log.info("The dashboard is at %s while it runs. Ctrl-C stops.", server.url)
         _tell(commentary, _play(pipeline, script, speed, stop), server.url)
         if sys.stdin.isatty() and sys.stdout.isatty() and not stop.is_set():
             log.info("That was the year. %s stays up until Ctrl-C.", server.url)
@@ -135,6 +145,13 @@ def _tell(commentary: Commentary, steps: Iterable[float], url: str) -> None:
             for line in commentary.news():
                 live.console.print(line, no_wrap=True, overflow="ellipsis")
             live.update(commentary.board(done, url), refresh=True)
+
+
+def _alert_line(alert: dict[str, Any]) -> Text:
+    sign, style = ("! drift:", "bold yellow") if alert["state"] == "opened" else ("= over:", "cyan")
+    text = f"{sign} {alert['summary'].lower().replace('⇒', '=>')}"
+    day = f"{alert['at']:.10}  "
+    return Text.assemble((day, "dim"), (text, style), no_wrap=True, overflow="ellipsis")
 
 
 def _interest(rule: Rule) -> tuple[int, float]:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamminer.cli.output import Output, print_table
 from streamminer.itemsets import Itemsets
@@ -12,6 +12,9 @@ from streamminer.mining.frequent import Level
 from streamminer.rules import Rules
 from streamminer.settings import FilterSettings, MiningSettings
 from streamminer.sources.items import ItemRules
+
+if TYPE_CHECKING:
+    from streamminer.recommend import Report
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +67,7 @@ def show_levels(levels: Sequence[Level], out: Output) -> None:
     print_table(columns, stream.buffer)
 
 
-def show_recommendations(recommendations: list[dict[str, Any]], out: Output) -> None:
+def show_recommendations(recommendations: Sequence[Mapping[str, Any]], out: Output) -> None:
     """Give recommendations as the API has them or, where cells are flat, with a sentence."""
     columns = {
         name: [each[name] for each in recommendations]
@@ -84,7 +87,29 @@ def show_status(status: dict[str, Any], out: Output) -> None:
         return
     fields = {name: value for name, value in status.items() if value is not None}
     fields["messages"] = tally(status["messages"])
+    if drift := status.get("drift"):
+        fields["drift"] = f"{drift['state']}. {drift['message']}"
+        fields["open_incidents"] = drift["open_incidents"]
+    if model := fields.pop("model", None):
+        fields["model"] = "of generation {generation:,}, {age_s:,.0f} s old".format(**model)
     out.write([{"field": list(fields), "value": list(map(str, fields.values()))}])
+
+
+def show_evaluation(report: "Report", out: Output) -> None:
+    """Give each ranking's measures, with their intervals."""
+    columns: dict[str, list[Any]] = {"ranking": [each.ranking for each in report.qualities]}
+    for name in ("hit_rate", "mrr", "coverage"):
+        estimates = [getattr(each, name) for each in report.qualities]
+        if out.form == "table":
+            form = "{:.3f} ({:.3f} to {:.3f})" if name == "mrr" else "{:.1%} ({:.1%} to {:.1%})"
+            columns[name] = [form.format(*each) for each in estimates]
+        else:
+            for at, suffix in enumerate(("", "_low", "_high")):
+                columns[name + suffix] = [each[at] for each in estimates]
+    if out.form != "table":
+        columns |= {name: [getattr(report, name)] * len(estimates) for name in ("limit", "trials")}
+    out.write([columns])
+    log.info("%s trials, with lists of %d; 95%% intervals.", f"{report.trials:,}", report.limit)
 
 
 def tally(counts: Mapping[str, int]) -> str:

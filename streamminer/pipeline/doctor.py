@@ -20,6 +20,7 @@ _SAMPLED_PARTITIONS = 6
 _SAMPLED_AT_EACH_END = 250
 _MESSAGES_SHOWN = 5
 _ITEMS_SHOWN = 6
+_LOSSES = {"transactions": "receipts", "drift": "alerts"}
 _KINDS = {SALE: "sale", VOID: "void", LINE: "line"}
 
 
@@ -96,7 +97,7 @@ def _check_kafka(probe: Probe, settings: Settings) -> Iterator[Finding]:
     cluster = probe.kafka()
     version, brokers = ".".join(map(str, cluster["version"])), cluster["brokers"]
     yield Finding("ok", "Kafka", f"Protocol of version {version}; brokers {', '.join(brokers)}.")
-    for role in ("transactions", "rules", "status", "rejected", "control"):
+    for role in ("transactions", "rules", "drift", "status", "rejected", "control"):
         name = settings.topic(role)
         if setup := probe.topic(name):
             faults = list(_topic_faults(role, setup, len(brokers)))
@@ -118,9 +119,14 @@ def _topic_faults(role: str, setup: dict[str, Any], brokers: int) -> Iterator[tu
         yield "broken", "Retention deletes its live records: set cleanup.policy=compact."
     if role == "transactions" and "compact" in policy:
         yield "warning", "Compaction drops receipts that share a key: set cleanup.policy=delete."
-    if role == "transactions" and "delete" in policy and 0 <= retention_us < DAY_US:
+    if role == "drift" and "compact" in policy:
+        yield (
+            "warning",
+            "Compaction drops the alerts that open incidents: set cleanup.policy=delete.",
+        )
+    if role in _LOSSES and "delete" in policy and 0 <= retention_us < DAY_US:
         kept = Duration(retention_us)
-        yield "warning", f"An outage of over {kept} loses receipts: raise retention.ms."
+        yield "warning", f"An outage of over {kept} loses {_LOSSES[role]}: raise retention.ms."
     if role == "rejected" and int(setup["max.message.bytes"]) <= MAX_RECORD_BYTES:
         yield "warning", "A large rejected message will not fit: set max.message.bytes=1048588."
     if role == "control" and setup["partitions"] != layout.SHARDS:
@@ -202,7 +208,7 @@ def _check_state(
 ) -> Iterator[Finding]:
     try:
         layout.check_facts(store, layout.reading_facts(settings))
-        Follower(store, settings, items)  # It refuses a window that the logs cannot fill.
+        Follower(store, settings, items, ())  # It refuses a window that the logs cannot fill.
     except StateError as error:
         yield Finding("broken", "pipeline", f"With these settings, {error}.")
     if topic and store.facts().get("topic_id", topic.id) != topic.id:
@@ -228,6 +234,10 @@ def _check_status(status: dict[str, Any], settings: Settings) -> Iterator[Findin
         yield found("broken", f"No miner has written since {status['written_at']}: start one.")
     else:
         yield found("ok", "It is {state}: {read:,} messages read, lag {lag:,}.".format(**status))
+    if drift := status.get("drift"):
+        yield Finding(
+            "ok", "drift", "{message} Open incidents: {open_incidents:,}.".format(**drift)
+        )
     if status["lost"]:
         advice = f"Up to {status['lost']:,} messages were deleted unread: raise retention.ms."
         yield found("warning", advice)

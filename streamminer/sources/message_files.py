@@ -41,7 +41,6 @@ class _Sales(Sequence[Record]):
 
     def __init__(self, receipts: Receipts, segment_field: str, numbered: bool) -> None:
         self._receipts, self._segment_field, self._numbered = receipts, segment_field, numbered
-        self._items = np.array(receipts.baskets.items, object)
 
     def __len__(self) -> int:
         return len(self._receipts.baskets)
@@ -51,20 +50,27 @@ class _Sales(Sequence[Record]):
         return self._records(rows) if isinstance(rows, range) else self._records([rows])[0]
 
     def _records(self, rows: Sequence[int]) -> list[Record]:
-        baskets, times_us, segments, _ = self._receipts.take(np.array(rows, np.int64))
-        columns: dict[str, Sequence[Any]] = {"id": rows} if self._numbered else {}
-        if segments is not None:
-            columns[self._segment_field] = segments
-        if times_us is not None:
-            times = times_us.astype("M8[us]")
-            columns["ts"] = np.datetime_as_string(times, timezone="UTC").tolist()
-        items = self._items[baskets.item_ids].tolist()
-        columns["items"] = [items[start:end] for start, end in pairwise(baskets.offsets.tolist())]
+        columns = sales_columns(self._receipts, rows, self._segment_field, numbered=self._numbered)
         sales = zip(*columns.values(), strict=True)
         return [
             Record(None, msgspec.json.encode(dict(zip(columns, each, strict=True))))
             for each in sales
         ]
+
+
+def sales_columns(
+    receipts: Receipts, rows: Sequence[int], segment_field: str, *, numbered: bool
+) -> dict[str, Sequence[Any]]:
+    """Give each field of the sales that some receipts are, with their places as ids if wanted."""
+    baskets, times_us, segments, _ = receipts.take(np.array(rows, np.int64))
+    columns: dict[str, Sequence[Any]] = {"id": rows} if numbered else {}
+    if segments is not None:
+        columns[segment_field] = segments
+    if times_us is not None:
+        columns["ts"] = np.datetime_as_string(times_us.astype("M8[us]"), timezone="UTC").tolist()
+    items = list(map(baskets.items.__getitem__, baskets.item_ids.tolist()))
+    columns["items"] = [items[start:end] for start, end in pairwise(baskets.offsets.tolist())]
+    return columns
 
 
 def script_of_receipts(receipts: Receipts, segment_field: str, *, numbered: bool = False) -> Script:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import InputError
 from streamminer.kernels import Int64s, Mask
+from streamminer.settings.values import Ratio
 from streamminer.sources.files.receipts import Receipts
 from streamminer.times import HOUR_US, to_iso, to_us
 
@@ -50,6 +51,8 @@ class Planted:
     def __post_init__(self) -> None:
         if not 0 <= (self.support or 0) <= self.confidence <= 1:
             raise InputError("a planted rule needs 0 <= support <= confidence <= 1")
+        if not all((*self.antecedent, self.consequent)) or self.consequent in self.antecedent:
+            raise InputError("a planted rule needs named items, and none on both sides")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,31 @@ class Change:
     days: float | None = None
     """How long it lasts, if not for good."""
     store: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read an item or a rule, and then the other fields by name.
+
+        >>> change = Change.parse("gin + limes => tonic, confidence=30%, day=20, store=s2")
+        >>> change.rule.antecedent, change.rule.confidence, change.day, change.store
+        (('gin', 'limes'), 0.3, 20.0, 's2')
+        """
+        sides, *rest = text.split(",")
+        antecedent, _, consequent = map(str.strip, sides.rpartition("=>"))
+        items = tuple(map(str.strip, antecedent.split("+"))) if antecedent else ()
+        try:
+            pairs = (map(str.strip, each.split("=")) for each in rest)
+            named: dict[str, Any] = {
+                name: value if name == "store" else float(Ratio.parse(value))
+                for name, value in pairs
+            }
+            rule = Planted(items, consequent, named.pop("confidence"), named.pop("support", None))
+            return cls(rule, **named)
+        except (KeyError, TypeError, ValueError):
+            raise InputError(
+                f"cannot plant {text!r:.80}: write ITEM or A+B=>C, then ,confidence=30%,day=20, "
+                "and any of support (at most the confidence), days, ramp_days and store"
+            ) from None
 
 
 RULES = (
@@ -97,7 +125,7 @@ def simulate(
     days: int = 56,
     baskets_per_day: int = 8_000,
     stores: int = 5,
-    changes: Sequence[Change] = (),
+    changes: Sequence[Change | str] = (),
     rules: Sequence[Planted] = RULES,
     seed: int = 0,
     start: date = date(2025, 1, 6),
@@ -105,13 +133,21 @@ def simulate(
 ) -> Simulation:
     """Make a feed that is busiest on Saturdays and in the early evening.
 
+    A change may be given as the text that ``Change.parse`` reads.
+
     >>> receipts, truth = simulate(days=2, baskets_per_day=100, changes=typical_changes(2))
     >>> truth["changes"][0]["start"], receipts.segments[0][0]
     ('2025-01-07T00:00:00Z', 's')
     """
-    shop = _Shop(stores, rules, changes, seed)
+    planned = [each if isinstance(each, Change) else Change.parse(each) for each in changes]
+    shop = _Shop(stores, rules, planned, seed)
     if not (1 <= days <= MAX_DAYS and 1 <= baskets_per_day <= MAX_BASKETS // days):
         raise InputError(f"simulate from 1 to {MAX_DAYS:,} days, and up to {MAX_BASKETS:,} baskets")
+    if any(
+        max(each.day - days, each.ramp_days - MAX_DAYS, (each.days or 0) - MAX_DAYS) > 0
+        for each in planned
+    ):
+        raise InputError(f"a change must start within the {days:,} days, and last under 10 years")
     first = datetime(start.year, start.month, start.day, tzinfo=zone)
     parts = [
         part
@@ -125,7 +161,7 @@ def simulate(
         "seed": seed,
         "stores": shop.stores,
         "rules": [_rule_truth(rule) for rule in rules],
-        "changes": [_change_truth(change, first) for change in changes],
+        "changes": [_change_truth(change, first) for change in planned],
     }
     return Simulation(
         Receipts(Baskets.concat(baskets), np.concatenate(times_us), segments, [note]), truth

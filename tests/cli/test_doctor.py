@@ -83,6 +83,7 @@ def test_it_says_what_to_change_in_a_topic(admin, name):
     topics = {
         f"{name}.transactions": {"configs": brief},
         f"{name}.rules": {},
+        f"{name}.drift": {"configs": brief},
         f"{name}.control": {},
     }
     admin.create_topics({topic: {"num_partitions": 1, **more} for topic, more in topics.items()})
@@ -91,6 +92,7 @@ def test_it_says_what_to_change_in_a_topic(admin, name):
     assert code == 1
     for advice in ("cleanup.policy=compact.", "cleanup.policy=delete.", "over 1h", "16 partitions"):
         assert advice in text
+    assert f"warning | {name}.drift | An outage of over 1h loses alerts" in text
 
 
 def test_it_says_what_to_change_in_redis(servers):

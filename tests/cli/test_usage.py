@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from streamminer.cli import main
-from tests.cli.commands import NINE_BASKETS, call, records, saved, started
+from tests.cli.commands import NINE_BASKETS, SALES, call, records, saved, started
 
 MANUAL = Path(__file__).parents[2] / "docs" / "commands.md"
 
@@ -17,6 +17,16 @@ def test_help_imports_no_heavy_library():
         "for name in main.commands: main([name, '--help'], standalone_mode=False)\n"
         "print({'numpy', 'numba', 'polars', 'kafka', 'redis', 'rich'} & sys.modules.keys())"
     )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
+
+
+def test_mining_imports_neither_drift_nor_recommendations():
+    script = (
+        "import sys, streamminer as sm; from streamminer.cli import main\n"
+        "sm.mine([[1, 2]]); main(['mine', 'nine.csv'], standalone_mode=False)\n"
+        "print({'streamminer.drift', 'streamminer.recommend', 'redis'} & sys.modules.keys())"
+    )
+    saved("nine.csv", NINE_BASKETS)
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
 
 
@@ -31,6 +41,7 @@ def test_every_command_has_an_example_in_its_help_and_in_the_manual(command):
     [
         ("ingest", "--preset", "--window"),
         ("miner", "--window", "--port"),
+        ("miner", "--drift-webhook", "--preset"),
         ("api", "--port", "--kafka"),
         ("status", "--redis", "--window"),
     ],
@@ -73,17 +84,37 @@ def test_mine_says_when_a_flag_has_no_effect(caplog):
         ("status --redis nonsense", "not a Redis URL"),
         ("doctor --mapping nonsense", "--mapping: expected a table"),
         ("recommend --limit 0", "--limit"),
+        ("evaluate bad.jsonl", "bad.jsonl, line 1"),
+        ("evaluate nine.csv --ignore *D*", "nothing to evaluate"),
+        ("drift nine.csv", "name BEFORE and AFTER"),
+        ("drift --in nine.csv", "name BEFORE and AFTER"),
+        ("drift nine.csv missing.csv", "missing.csv cannot be read"),
+        ("drift 2024 2025 --in nine.csv", "no times"),
+        ("drift north south --in sales.csv", "set --segment-by"),
+        ("drift north west --in sales.csv --segment-by Shop", "a Shop: north, south"),
+        ("drift 2023 2024 --in sales.csv", "runs from 2024-03-01T09:00:00Z"),
+        ("drift 2024-02-30 2024 --in sales.csv", "not in the calendar"),
+        ("drift 2024-03 2024 --in sales.csv", "share 4 baskets"),
+        ("simulate", "pass one of -o FILE"),
+        ("simulate -o a.csv --rate 5", "--baskets-per-day"),
+        ("simulate -o a.csv --days 0", "from 1 to 3,660 days"),
+        ("simulate -o a.csv --change gin=>tonic", "cannot plant 'gin=>tonic'"),
+        ("simulate -o a.csv --change gin=>gin,confidence=0,day=1", "cannot plant"),
+        ("simulate -o a.csv --change gin,confidence=0,day=1,week=2", "cannot plant"),
+        ("simulate -o a.csv --change gin,confidence=0,day=99", "within the 56 days"),
+        ("simulate -o a.csv --change gin,confidence=0,day=1,store=x", "no store x"),
         ("api --port 99999", "from 0 to 65,535"),
     ],
 )
 def test_bad_usage_or_input_exits_2_and_names_the_cause(arguments, message):
     saved("nine.csv", NINE_BASKETS), saved("empty.csv", ""), saved("bad.jsonl", '{"items": 3}')
+    saved("sales.csv", SALES)
     result = call(*arguments.split())
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
 
 
-@pytest.mark.parametrize("command", ["rules", "recommend", "status"])
+@pytest.mark.parametrize("command", ["rules", "recommend", "drift", "status"])
 def test_a_server_that_is_away_exits_1(command):
     result = call(command)
     assert result.exit_code == 1
