@@ -159,6 +159,9 @@ def _already_clean(raw: Sequence[Any]) -> list[Item]:
 def _as_collections(baskets: Iterable[Iterable[Any]]) -> list[Collection[Any]]:
     if isinstance(baskets, str | bytes | Mapping) or not isinstance(baskets, Iterable):
         raise InputError(f"baskets must be a list of lists, not {type(baskets).__name__}")
+    is_matrix = isinstance(baskets, np.ndarray) and baskets.ndim == 2 and baskets.shape[1] > 2
+    if is_matrix and np.isin(np.asarray(baskets), (0, 1)).all():
+        raise InputError("a matrix of 0 and 1 names no items; pass it as a data frame")
     lists: list[Any] = list(baskets)
     kinds = set(map(type, lists))
     for kind in kinds:

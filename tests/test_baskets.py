@@ -67,3 +67,9 @@ def test_mining_works_from_several_threads_and_after_a_fork():
     child.start()
     child.join(30)
     assert child.exitcode == 0
+
+
+def test_a_one_hot_matrix_is_not_mined_as_the_items_0_and_1():
+    with pytest.raises(sm.InputError, match="data frame"):
+        sm.mine(np.array([[1, 0, 1], [1, 1, 0]]))
+    assert list(sm.Baskets.from_lists(np.array([[1, 0, 2]]))) == [(0, 1, 2)]

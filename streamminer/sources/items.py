@@ -8,8 +8,9 @@ import numpy as np
 from streamminer.baskets import Baskets, Item, clean_item
 from streamminer.catalog import Catalog, any_of, look_up, spelling_key
 from streamminer.errors import InputError
-from streamminer.settings import ItemSettings
-from streamminer.sources.files.headers import named, with_role
+from streamminer.kernels import Mask
+from streamminer.settings import FeedSettings, ItemSettings
+from streamminer.sources.files.headers import header_key, named, with_role
 from streamminer.sources.files.reading import naming, open_table
 from streamminer.sources.files.tables import Column
 
@@ -31,6 +32,8 @@ class ItemRules:
         self.changes_items = bool(settings.ignore or settings.level or settings.also_level)
         """Whether ``count`` can give anything but the baskets themselves."""
         self._ignored = any_of(settings.ignore)
+        specs = (*settings.attribute, *settings.bin) if isinstance(settings, FeedSettings) else ()
+        self._attributes = {header_key(spec.partition("=")[0]) for spec in specs}
         self._remembered = lru_cache(maxsize=200_000, typed=True)(self._with_groups)
         self.catalog = Catalog()
         if settings.catalog:
@@ -61,7 +64,9 @@ class ItemRules:
         width = max(map(len, counted), default=1)
         items = [item for each in counted for item in (*each, *[None] * (width - len(each)))]
         item_ids = baskets.item_ids[:, None] * width + np.arange(width, dtype=np.int32)
-        return Baskets.from_ids(baskets.offsets * width, item_ids.ravel(), items)
+        if self._attributes and (None,) in counted:
+            item_ids[np.repeat(self._bought_nothing(baskets, counted), baskets.sizes)] = len(items)
+        return Baskets.from_ids(baskets.offsets * width, item_ids.ravel(), [*items, None])
 
     def apply(self, baskets: Baskets) -> Baskets:
         """Like ``count``, but drop the baskets that it leaves empty."""
@@ -70,6 +75,20 @@ class ItemRules:
             return baskets
         kept = np.flatnonzero((counted.sizes > 0) | (baskets.sizes == 0))
         return counted if len(kept) == len(counted) else counted.take(kept)
+
+    def _bought_nothing(self, baskets: Baskets, counted: list[tuple[Item | None, ...]]) -> Mask:
+        """Mark the baskets whose purchases are all ignored, which would leave attributes alone."""
+        parts = [str(item).partition("=") for item in baskets.items]
+        ignored = np.array([each[0] is None for each in counted])
+        plain = np.array([not sign for _, sign, _ in parts])
+        attribute = [bool(sign) and header_key(name) in self._attributes for name, sign, _ in parts]
+        owners = np.repeat(np.arange(len(baskets)), baskets.sizes)
+        lost, kept = (
+            np.bincount(owners[marked[baskets.item_ids]], minlength=len(baskets))
+            for marked in (ignored & plain, ~ignored & ~np.array(attribute))
+        )
+        emptied: Mask = (lost > 0) & (kept == 0)
+        return emptied
 
     def _with_groups(self, item: Item) -> tuple[Item | None, ...]:
         counted = self.counted_as(item)

@@ -5,6 +5,9 @@ MAX_MESSAGE_BYTES = 4 * 2**20
 MAX_NESTING = 256
 """Levels of objects and lists in a message, counting the outermost."""
 
+MAX_CONTAINERS = 500_000
+"""Objects and lists in a message, going by the bytes that could open one."""
+
 MAX_BASKET_ITEMS = 10_000
 
 MAX_NAME_LENGTH = 500

@@ -1,5 +1,6 @@
 import pytest
 
+import streamminer as sm
 from streamminer.baskets import Baskets
 from streamminer.errors import InputError
 from streamminer.settings import ItemSettings
@@ -76,3 +77,19 @@ def test_a_flawed_catalog_is_refused(rules, text, level, message):
 def test_a_level_needs_a_catalog():
     with pytest.raises(InputError, match="catalog must be set"):
         ItemRules(ItemSettings(level="category"))
+
+
+@pytest.mark.parametrize(
+    ("text", "ignore", "expected"),
+    [
+        (
+            "receipt,item,Town,age\n1,bag,York,9\n2,bag,Bath,40\n2,tea,Bath,40\n3,a=b,York,9\n",
+            "bag",
+            [("Town=Bath", "age=18+", "tea"), ("Town=York", "a=b", "age=<18")],
+        ),
+        ("town,age\nYork,9\nBath,40\n", "town=York", [("age=<18",), ("age=18+", "town=Bath")]),
+    ],
+)
+def test_attributes_make_no_basket_of_ignored_purchases(tmp_path, text, ignore, expected):
+    (path := tmp_path / "sales.csv").write_text(text)
+    assert list(sm.read_baskets(path, ignore=ignore, attribute="town", bin="age=18.0")) == expected

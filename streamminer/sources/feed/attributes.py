@@ -1,8 +1,6 @@
 """What is known of a sale besides its items, mined as ``name=value``."""
 
 import re
-from collections.abc import Callable
-from datetime import datetime, tzinfo
 
 import numpy as np
 
@@ -12,19 +10,11 @@ from streamminer.kernels import Int64s, Mask
 from streamminer.numbering import DROPPED, Numbered, number_values
 from streamminer.settings import FeedSettings
 from streamminer.sources.bins import Bins, parse_bins
+from streamminer.sources.calendar import OF_TIME, label_times
 from streamminer.sources.feed.expressions import Column, Reader
 from streamminer.sources.feed.layout import Layout
 from streamminer.sources.feed.scalars import Names, numbers, spell_flags
 from streamminer.sources.feed.verdicts import Verdicts
-from streamminer.times import HOUR_US, from_us
-
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_HOURS = ["night"] * 5 + ["morning"] * 7 + ["afternoon"] * 5 + ["evening"] * 5 + ["night"] * 2
-_CALENDAR: dict[str, Callable[[datetime], str]] = {
-    "weekday": lambda moment: _WEEKDAYS[moment.weekday()],
-    "part_of_day": lambda moment: _HOURS[moment.hour],
-}
-_SLOT_US = HOUR_US // 4  # Every zone's hours begin on a quarter of an hour of UTC.
 
 
 class Attributes:
@@ -41,7 +31,7 @@ class Attributes:
                 )
         paths = {name: name for name in self._bins} | dict(map(_named, settings.attribute))
         self._readers: dict[str, Reader | None] = {
-            name: None if name in _CALENDAR and name in settings.attribute else layout.field(path)
+            name: None if name in OF_TIME and name in settings.attribute else layout.field(path)
             for name, path in paths.items()
         }
 
@@ -57,7 +47,7 @@ class Attributes:
         names, columns = list(baskets.items), []
         for name, read in self._readers.items():
             if not read:
-                ids, labels = _calendar(_CALENDAR[name], times_us[rows], self._zone)
+                ids, labels = label_times(name, times_us[rows], self._zone)
             elif name in self._bins:
                 ids, labels = _binned(self._bins[name], read(roots), rows, verdicts)
             else:
@@ -77,13 +67,6 @@ class Attributes:
 def _named(attribute: str) -> tuple[str, str]:
     match = re.fullmatch(r"\s*([\w -]+?)\s*=(?!=)\s*(.+)", attribute)
     return (match[1], match[2]) if match else (attribute, attribute)
-
-
-def _calendar(label: Callable[[datetime], str], times_us: Int64s, zone: tzinfo) -> Numbered:
-    slots, slot_ids = np.unique(times_us // _SLOT_US, return_inverse=True)
-    starts = (from_us(slot * _SLOT_US).astimezone(zone) for slot in slots.tolist())
-    ids, labels = number_values(list(map(label, starts)))
-    return ids[slot_ids], labels
 
 
 def _binned(bins: Bins, values: Column, rows: Int64s, verdicts: Verdicts) -> Numbered:

@@ -12,11 +12,13 @@ from streamminer.errors import InputError
 from streamminer.sources.feed.registry import HEADER_BYTES, Registry
 from streamminer.sources.feed.scalars import lengths
 from streamminer.sources.feed.verdicts import Verdicts
-from streamminer.sources.limits import MAX_MESSAGE_BYTES, MAX_NESTING
+from streamminer.sources.limits import MAX_CONTAINERS, MAX_MESSAGE_BYTES, MAX_NESTING
 
 _MSGPACK_MAPS = {*range(0x80, 0x90), 0xDE, 0xDF}
-_OPENERS = {*b"[{", *_MSGPACK_MAPS, *range(0x90, 0xA0), 0xDC, 0xDD}
-_NOT_OPENERS = bytes(set(range(256)) - _OPENERS)
+_MSGPACK_OPENERS = {*_MSGPACK_MAPS, *range(0x90, 0xA0), 0xDC, 0xDD}
+_NOT_OPENERS = bytes(set(range(256)) - {*b"[{", *_MSGPACK_OPENERS})
+_NOT_JSON_OPENERS = bytes(set(range(256)) - {*b"[{"})
+_TOO_MANY = f"The message holds over {MAX_CONTAINERS:,} lists and objects."
 _TOO_DEEP = f"The message is nested over {MAX_NESTING} levels deep."
 
 
@@ -68,14 +70,21 @@ class Parser:
         long = [
             r for r in long if len(usable[r]) > 2 * MAX_NESTING or usable[r][0] in _MSGPACK_MAPS
         ]
-        verdicts.reject([r for r in long if self._too_deep(usable[r])], "too_large", _TOO_DEEP)
+        for row in long:
+            if excess := self._excess(usable[row]):
+                verdicts.reject([row], "too_large", excess)
         for row in np.flatnonzero(~verdicts.kept).tolist():
             usable[row] = b""
         return usable
 
+    def _excess(self, value: bytes) -> str | None:
+        is_json = value[:1] == b"{"
+        openers = len(value.translate(None, _NOT_JSON_OPENERS if is_json else _NOT_OPENERS))
+        if openers > MAX_CONTAINERS:
+            return _TOO_MANY
+        return _TOO_DEEP if openers > MAX_NESTING and self._too_deep(value) else None
+
     def _too_deep(self, value: bytes) -> bool:
-        if len(value.translate(None, _NOT_OPENERS)) <= MAX_NESTING:
-            return False
         try:
             level = [self._untyped[value[0]](value)]
         except (ValueError, OverflowError, RecursionError) as error:

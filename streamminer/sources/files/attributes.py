@@ -8,6 +8,7 @@ from streamminer.baskets import Baskets
 from streamminer.kernels import Int32s, Int64s
 from streamminer.settings.files import FileSettings
 from streamminer.sources.bins import Bins
+from streamminer.sources.calendar import label_times
 from streamminer.sources.files.grouping import gather, number_pairs
 from streamminer.sources.files.numbers import readings, undecided
 from streamminer.sources.files.receipts import listed
@@ -36,12 +37,10 @@ def attribute_items(
 
 
 def calendar_items(name: str, times_us: Int64s, receipts: Int32s, zone: tzinfo) -> Column:
-    """Give each row its receipt's weekday or part of the day, in the words that a feed gets."""
-    from streamminer.sources.feed.attributes import _CALENDAR, _calendar
-
+    """Give each row its receipt's weekday or part of the day."""
     rows = receipts != BLANK
     codes = np.full(len(receipts), BLANK, np.int32)
-    codes[rows], labels = _calendar(_CALENDAR[name], times_us[receipts[rows]], zone)
+    codes[rows], labels = label_times(name, times_us[receipts[rows]], zone)
     return _labelled(Column(name, codes, labels))
 
 

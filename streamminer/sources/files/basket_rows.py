@@ -12,7 +12,7 @@ from streamminer.settings.files import FileSettings
 from streamminer.sources.files.details import Details
 from streamminer.sources.files.grouping import gather
 from streamminer.sources.files.receipts import Receipts, listed
-from streamminer.sources.files.recognition import is_list
+from streamminer.sources.files.recognition import is_list, is_total
 from streamminer.sources.files.spellings import as_items, with_one_spelling
 from streamminer.sources.files.tables import BLANK, Table, other_columns, stacked
 
@@ -49,13 +49,18 @@ def read_lists(table: Table, position: int, details: Details, settings: FileSett
 def read_attributes(table: Table, details: Details, ids: list[int]) -> Receipts:
     """Read each cell as the item ``column=value``."""
     details.add_other_attributes(ids)
-    columns = details.read_with([])
-    if not columns:
+    if not details.attributes:
         raise InputError("has no column of attributes")
-    filled = np.logical_or.reduce([column.codes != BLANK for column in columns.values()])
+    columns = details.read_with(ids[:1])
+    filled = np.logical_or.reduce([columns[at].codes != BLANK for at in details.attributes])
+    notes = ["A table of attributes, one basket a row."]
+    if ids and filled.any():
+        labels, last = columns[ids[0]], np.flatnonzero(filled)[-1]
+        if labels.codes[last] != BLANK and is_total(labels.values[labels.codes[last]]):
+            filled[last] = False
+            notes.append("Left out the row of totals.")
     rows = np.where(filled, np.arange(len(filled)), BLANK).astype(np.int32)
     baskets = Baskets(np.zeros(len(rows) + 1, np.int64), np.empty(0, np.int32), [])
-    notes = ["A table of attributes, one basket a row."]
     return details.added_to(baskets, rows, notes, to_empty=True).without_empty()
 
 

@@ -9,8 +9,9 @@ from streamminer.errors import InputError
 from streamminer.kernels import Int32s, Int64s
 from streamminer.settings.files import FileSettings
 from streamminer.sources.bins import Bins, parse_bins
+from streamminer.sources.calendar import OF_TIME
 from streamminer.sources.files.attributes import attribute_items, calendar_items, with_items
-from streamminer.sources.files.headers import OF_TIME, named, position, with_role
+from streamminer.sources.files.headers import named, position, with_role
 from streamminer.sources.files.receipts import Receipts, listed
 from streamminer.sources.files.row_times import earliest, row_times, time_positions
 from streamminer.sources.files.tables import BLANK, Column, Table

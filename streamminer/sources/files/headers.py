@@ -9,6 +9,7 @@ from typing import Literal
 from streamminer.errors import InputError
 from streamminer.settings.files import FileSettings
 from streamminer.sources.bins import parse_bins
+from streamminer.sources.calendar import OF_TIME
 from streamminer.sources.files.receipts import listed
 
 Role = Literal[
@@ -43,9 +44,6 @@ _HEADERS: dict[Role, list[str]] = {
     "date": [f"{_EVENT}?(date|dt)", "dateof(sale|purchase|order)"],
     "slot": [r"(item|product|article|sku|col|column|field|unnamed)\d+"],
 }
-
-OF_TIME = "weekday", "part_of_day"
-"""The attributes that come from a receipt's time, and need no column."""
 
 _LONGEST_HEADER = 200
 

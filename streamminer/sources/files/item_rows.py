@@ -10,7 +10,7 @@ from streamminer.kernels import Int32s, Mask
 from streamminer.settings.files import FileSettings
 from streamminer.sources.files.details import Details
 from streamminer.sources.files.grouping import gather, number_pairs
-from streamminer.sources.files.headers import named, with_role
+from streamminer.sources.files.headers import named, position, with_role
 from streamminer.sources.files.numbers import readings, undecided
 from streamminer.sources.files.receipts import Receipts, listed, plural
 from streamminer.sources.files.recognition import is_total
@@ -86,9 +86,17 @@ def _layout(table: Table, settings: FileSettings) -> _Layout:
     if customers := with_role(names, "customer"):
         visit = time_positions(table, settings)
         return _Layout([customers[0], *visit], stores, item, quantity, by_usual_id=False)
+    if (plain := position(names, "id")) is not None and _groups_items(table, plain, item):
+        return _Layout([plain], stores, item, quantity, by_usual_id=True)
     raise InputError(
         f"has no receipt column; pass --basket-column with one or more of: {listed(names)}"
     )
+
+
+def _groups_items(table: Table, key: int, item: int) -> bool:
+    """Whether a value comes with several items, as neither a row's id nor a product's does."""
+    pairs = {(row[key], row[item]) for row in table.head}
+    return len(pairs) > len({value for value, _ in pairs})
 
 
 def _description(table: Table, layout: _Layout) -> str:

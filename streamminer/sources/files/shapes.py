@@ -21,7 +21,10 @@ from streamminer.sources.files.recognition import (
     repeats_marks,
     slot_columns,
 )
-from streamminer.sources.files.tables import Table
+from streamminer.sources.files.tables import BLANK, Table
+
+_SEVERAL = re.compile(r"[,;|]|^[\[{]")
+_FEW_ROWS = 50
 
 
 def read_table(table: Table, settings: FileSettings, *, times: bool) -> Receipts:
@@ -100,8 +103,18 @@ def _listing(
     if item is None or item in lists:
         return lists[0] if item is None and lists else item
     ids = asked_ids or with_role(names, "receipt")[:1]
-    several = sum(bool(re.search(r"[,;|]|^[\[{]", str(row[item]))) for row in head)
+    several = sum(bool(_SEVERAL.search(str(row[item]))) for row in head)
     is_listed = 2 * several > len(head) > 1 or (several > 0 and is_plural(names[item]))
     if not ids and not is_plural(names[item]) and with_role(names, "customer"):
         return None
-    return item if len(names) == 1 or (is_listed and _has_one_row_each(table, ids)) else None
+    is_listed = is_listed and _has_one_row_each(table, ids)
+    return item if len(names) == 1 or (is_listed and _lists_throughout(table, item, ids)) else None
+
+
+def _lists_throughout(table: Table, item: int, ids: list[int]) -> bool:
+    """Rows sorted by item begin like lists too, if the first name is ``Apples, red``."""
+    if not ids or len(table.head) < _FEW_ROWS:
+        return True
+    cells, key = table.columns([item, ids[0]])
+    several = sum(bool(_SEVERAL.search(str(cell))) for cell in cells.values)
+    return 2 * several > len(cells.values) or len(key.values) == (key.codes != BLANK).sum()

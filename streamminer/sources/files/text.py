@@ -18,7 +18,7 @@ HEAD_ROWS = 200
 TITLE_ROWS = 20
 """How far down a header may stand."""
 MAX_COLUMNS = 100_000
-MAX_LINE_LENGTH = 10_000_000
+MAX_LINE_BYTES = 10_000_000
 
 _HEAD_BYTES = 1 << 17
 _USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -39,6 +39,7 @@ class Text:
         self._settings = settings
         self.notes: list[str] = []
         data = content.data
+        _refuse_long_lines(content)
         # Before an ASCII byte at a multiple of four, no usual encoding is within a character.
         end = next((at for at in range(_HEAD_BYTES, len(data), 4) if data[at] < 0x80), len(data))
         self._look_at(end)
@@ -97,8 +98,6 @@ class Text:
         self.sample = [line[0] for line in islice(lines, HEAD_ROWS + 1) if line[0].strip() != "```"]
         if len(self.sample) > HEAD_ROWS or not self._is_whole:
             del self.sample[-1:]  # It may be cut short.
-        if any(len(line) > MAX_LINE_LENGTH for line in self.sample):
-            raise InputError(f"has a line of more than the limit of {MAX_LINE_LENGTH:,} characters")
 
     def _reader(self, *, strict: bool) -> Any:
         lines = io.StringIO(self.body, newline=None)
@@ -151,6 +150,19 @@ class Text:
         rows = [row for row in _head(self.sample, separator) if len(row) > 1]
         headed = any(header_evidence(row, self._settings) > 1 for row in rows[:TITLE_ROWS])
         return headed, len(rows)
+
+
+def _refuse_long_lines(content: Content) -> None:
+    """A line past the limit covers a multiple of it, so only the lines there are measured."""
+    data, limit = content.data, MAX_LINE_BYTES
+    for at in range(limit, len(data), limit):
+        before = (data.rfind(mark, at - limit, at) for mark in (b"\n", b"\r"))
+        start = max(at - limit - 1, *before) + 1
+        line = data[start : start + limit + 1]
+        if len(line) > limit and b"\n" not in line and b"\r" not in line:
+            raise InputError(
+                f"has a line of more than the limit of {limit:,} bytes, from byte {start:,}"
+            )
 
 
 def _head(lines: list[str], separator: str) -> list[list[str]]:

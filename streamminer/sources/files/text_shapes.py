@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from statistics import mode
 
 from streamminer.errors import InputError
@@ -23,7 +24,7 @@ from streamminer.sources.files.recognition import (
 )
 from streamminer.sources.files.shapes import read_table
 from streamminer.sources.files.tables import Table
-from streamminer.sources.files.text import TITLE_ROWS, Text
+from streamminer.sources.files.text import HEAD_ROWS, TITLE_ROWS, Text
 
 _LINE_SHAPES = "baskets", "numbered"
 
@@ -40,6 +41,8 @@ def read_text(text: Text, settings: FileSettings, *, times: bool) -> Receipts:
         receipts = read_table(as_table(text, header), settings, times=times)
     if above := len(_filled(text.head[: header or 0])):
         receipts.notes.append(f"Left out {plural(above, 'line')} above the header.")
+    if comments := len(re.findall(r"^[ \t]*(?:[#%]|@(?![A-Z]{4}))", text.preamble, re.MULTILINE)):
+        receipts.notes.append(f"Left out {plural(comments, 'line')} of comment at the top.")
     return receipts
 
 
@@ -61,13 +64,15 @@ def first_full_row(text: Text) -> int:
 
 def _header_row(text: Text, settings: FileSettings) -> int | None:
     rows = text.head[:TITLE_ROWS]
-    evidence = [header_evidence(row, settings) for row in rows]
+    evidence = [
+        0 if _lists_numbered_items(text, row) else header_evidence(row, settings) for row in rows
+    ]
     best = evidence.index(max(evidence))
     if evidence[best] > 1 and (with_role(rows[best], "item", "slot") or _is_apart(text, best)):
         return best
     first = next((at for at, row in enumerate(rows) if any(row)), 0)
     for at in first, first_full_row(text):
-        if _is_bare_header(text, at):
+        if _is_bare_header(text, at) and not _lists_numbered_items(text, rows[at]):
             return at
     if settings.shape in _LINE_SHAPES:
         return None
@@ -81,6 +86,25 @@ def _header_row(text: Text, settings: FileSettings) -> int | None:
     if not _is_apart(text, at) or any(re.fullmatch(r"\D{0,4}[-\d.,]+", name) for name in names):
         return None
     return at if is_tabular(names, below) else None
+
+
+def _lists_numbered_items(text: Text, row: list[str]) -> bool:
+    """Whether ``item7,item2`` or ``SKU1,SKU2`` is a basket, though headers are spelled so too."""
+    row = _unpadded(row)
+    if not (slots := with_role(row, "slot")) or label_columns(row):
+        return False
+    others = [other for other in map(_unpadded, text.head) if other != row]
+    cells = dict.fromkeys(chain.from_iterable(others))
+    if not with_role(list(cells)[:HEAD_ROWS], "slot"):
+        return False
+    numbers = [re.sub(r"\D", "", row[at]).lstrip("0") or "0" for at in slots]
+    first = int(numbers[0] != "0")
+    return (
+        numbers != [str(first + at) for at in range(len(slots))]
+        or row != _unpadded(next(other for other in text.head if with_role(other, "slot")))
+        or len(row) < max(2, *map(len, others))
+        or not cells.keys().isdisjoint(row)
+    )
 
 
 def _one_hot_header(names: list[str], at: int, settings: FileSettings) -> int | None:

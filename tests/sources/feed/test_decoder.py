@@ -200,6 +200,10 @@ AT_SIZE = {
     "items": (limits.MAX_BASKET_ITEMS, lambda size: {"items": list(range(size))}),
     "item": (limits.MAX_NAME_LENGTH, lambda size: {"items": ["é" * size]}),
     "id": (limits.MAX_NAME_LENGTH, lambda size: {"id": "1" * size, "items": []}),
+    "json lists": (
+        limits.MAX_CONTAINERS,
+        lambda size: b'{"items":[],"x":[' + b"[]," * (size - 3) + b"0]}",
+    ),
     "json nesting": (
         limits.MAX_NESTING,
         lambda size: b'{"items":[],"x":' + b"[" * (size - 1) + b"]" * (size - 1) + b"}",

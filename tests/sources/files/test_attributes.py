@@ -45,3 +45,7 @@ def test_a_receipt_gets_attributes_only_if_something_was_bought(baskets):
 def test_a_binned_column_must_hold_numbers(baskets):
     with pytest.raises(InputError, match="row 2 has 'York' in town, which is not a number"):
         baskets(PEOPLE, bin="town=2")
+
+
+def test_a_row_of_totals_is_no_basket(baskets):
+    assert baskets("id,age\n1,9\n2,40\nTotal,49\n", bin="age=18.0") == ["age=<18", "age=18+"]

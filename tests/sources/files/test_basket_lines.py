@@ -88,3 +88,43 @@ def test_items_that_sound_like_headers_are_items(baskets):
 def test_a_quote_left_open_does_not_swallow_the_file(baskets):
     with pytest.raises(InputError, match="line 2 has a quote that is not closed"):
         baskets('jam,tea\nmilk,"bread\ntea,jam\n')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item1,item2\nitem1,item2,item3\nitem2\n",
+        "item1,item2,item3\nitem2,item4\n",
+        "product3,product9\nproduct1,product2\n",
+        "sku7\nsku1,sku2\n",
+        "bread,jam,tea\nitem1,item2\nitem3\n",
+    ],
+)
+def test_items_that_are_spelled_like_headers_are_items(baskets, text):
+    assert baskets(text) == text.replace(",", "+").split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Item 1,Item 2\nSKU7,SKU8\nSKU9,\n",
+        "order,sku1,sku2\n1,SKU7,SKU8\n2,SKU9\n",
+        "order,items\n1,SKU7,SKU8\n2,SKU9\n",
+    ],
+)
+def test_a_header_may_stand_above_such_items(baskets, text):
+    assert baskets(text) == ["SKU7+SKU8", "SKU9"]
+
+
+def test_comments_at_the_top_are_left_out_with_a_note(read):
+    assert "Left out 1 line of comment at the top." in read("# 1 blend,tea\ntea,jam\n").notes
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+@pytest.mark.parametrize("lines_above", [300, 301, 310])
+def test_the_limit_on_a_line_holds_anywhere(baskets, monkeypatch, ending, lines_above):
+    monkeypatch.setattr("streamminer.sources.files.text.MAX_LINE_BYTES", 100)
+    above = f"a,b{ending}" * lines_above
+    assert baskets(f"{above}{'c' * 100}{ending}a")[-2] == "c" * 100
+    with pytest.raises(InputError, match=f"limit of 100 bytes, from byte {len(above):,}"):
+        baskets(f"{above}{'c' * 101}{ending}a")

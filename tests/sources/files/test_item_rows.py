@@ -121,3 +121,14 @@ def test_columns_go_by_number_where_there_is_no_header(baskets):
 def test_a_refusal_names_the_file_the_place_and_the_cure(read, text, settings, message):
     with pytest.raises(InputError, match=rf"sales\.csv.*{message}"):
         read(text, **settings)
+
+
+def test_a_plain_id_that_repeats_is_the_receipt(baskets):
+    assert baskets("id,item\n1,tea\n1,jam\n2,tea\n") == ["jam+tea", "tea"]
+    with pytest.raises(InputError, match="no receipt column"):
+        baskets("id,item\n7,tea\n8,jam\n7,tea\n")
+
+
+def test_rows_sorted_by_a_name_with_a_comma_are_not_lists(baskets):
+    rows = (f'{at},"{item}"\n' for item in ("apples, red", "jam", "tea") for at in range(250))
+    assert baskets("receipt,item\n" + "".join(rows)) == ["apples, red+jam+tea"] * 250
