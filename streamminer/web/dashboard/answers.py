@@ -1,7 +1,10 @@
 """What the pages need beyond the public API. These answers may change with any version."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
+from statistics import median
 from typing import Annotated, Any
 
 import msgspec
@@ -14,26 +17,32 @@ from starlette.routing import BaseRoute, Route
 from streamminer.baskets import Item
 from streamminer.catalog import spelling_key
 from streamminer.drift.periods import Scale
+from streamminer.drift.trends import Point
 from streamminer.errors import InputError
 from streamminer.itemsets import ROOT, Nodes, as_dicts
 from streamminer.kernels import Int64s
 from streamminer.pipeline.lookups import Lookups, Served
-from streamminer.ports import ALL
 from streamminer.rules import Rules
+from streamminer.settings.values import about
+from streamminer.sources.limits import MAX_BASKET_ITEMS
+from streamminer.web.queries import SegmentQuery, read_query
 
-_MOST_ITEMS = 20
+_MOST_ITEMS = 12
 _MOST_NEIGHBOURS = 14
+_ENOUGH_A_DAY = 50
 
-Items = Annotated[list[str], msgspec.Meta(max_length=100)]
+_Items = Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_BASKET_ITEMS), about("Items.")]
 
 
-class Query(msgspec.Struct, forbid_unknown_fields=True):
-    segment: str = ALL
-    q: Annotated[str, msgspec.Meta(max_length=200)] = ""
-    item: Items = []
-    antecedent: Items = []
-    consequent: Items = []
-    period: Scale = "day"
+@dataclass(frozen=True, kw_only=True)
+class Query(SegmentQuery):
+    """The parameters of all the answers."""
+
+    q: Annotated[str, msgspec.Meta(max_length=200), about("Words to search for.")] = ""
+    item: _Items = ()
+    antecedent: _Items = ()
+    consequent: _Items = ()
+    period: Annotated[Scale | None, about("The length of a trend's periods.")] = None
 
 
 Answer = Callable[[Lookups, Served, Query], dict[str, Any]]
@@ -44,10 +53,8 @@ def answer_routes(lookups: Lookups) -> list[BaseRoute]:
 
     def route(name: str, answer: Answer) -> Route:
         def respond(request: Request) -> Response:
-            given = request.query_params
-            lists = {each: given.getlist(each) for each in ("item", "antecedent", "consequent")}
-            query = msgspec.convert({**given, **lists}, Query)
-            if not (served := lookups.served(query.segment)):
+            query = read_query(Query, request.scope["query_string"])
+            if not (served := lookups.served(str(query.segment))):
                 raise HTTPException(404, "nothing has been published for this segment")
             content = msgspec.json.encode(answer(lookups, served, query))
             return Response(content, media_type="application/json")
@@ -79,7 +86,7 @@ def _neighbours(lookups: Lookups, served: Served, query: Query) -> dict[str, Any
     rules, tree = served.rules, served.rules.tree
     pairs = rules[(tree.parents[tree.parents[rules.nodes[:, 2]]] == ROOT) & (rules.lift > 1)]
     ends = tree.item_ids[pairs.nodes[:, :2]]
-    busiest = [tree.items[np.bincount(ends.ravel()).argmax()]] if pairs else []
+    busiest = [tree.items[int(np.bincount(ends.ravel()).argmax())]] if pairs else []
     centre = query.item[:1] or busiest
     is_centre = np.isin(ends, _ids(tree, centre))
     partners = list(dict.fromkeys(ends[is_centre[:, ::-1]].tolist()))
@@ -104,16 +111,26 @@ def _rule(lookups: Lookups, served: Served, query: Query) -> dict[str, Any]:
     found = [_node(strong.tree, side) for side in (query.antecedent, query.consequent, items)]
     nodes = np.array([np.concatenate(found)])
     counted = as_dicts(Rules(strong.tree, nodes).columns()) if all(map(len, found)) else []
-    trend = lookups.trends(query.segment).of(query.antecedent, query.consequent, query.period)
+    trend = partial(lookups.trends(str(query.segment)).of, query.antecedent, query.consequent)
+    period = query.period or _clearest_period(trend("day"))
     return {
         "rule": next(iter(counted), None),
         "strong": bool(counted and (strong.nodes == nodes).all(axis=1).any()),
-        "trend": [point._asdict() for point in trend],
+        "period": period,
+        "trend": [point._asdict() for point in trend(period)],
         "names": _names(lookups, items),
     }
 
 
-def _node(tree: Nodes, items: list[str]) -> Int64s:
+def _clearest_period(days: list[Point]) -> Scale:
+    """Hours for a new feed, and weeks for a rule that is too rare to show day by day."""
+    if len(days) < 3:
+        return "hour"
+    thin = median(day.antecedent_count for day in days) < _ENOUGH_A_DAY
+    return "week" if thin and len(days) >= 28 else "day"
+
+
+def _node(tree: Nodes, items: Sequence[str]) -> Int64s:
     """The node of an itemset, in an array that is empty if there is none."""
     held, nodes = np.isin(tree.item_ids, _ids(tree, items)), np.array([ROOT])
     for _ in items:

@@ -9,7 +9,10 @@ export function here() {
 /** Make a query string. An array repeats its name, and an empty value is left out. */
 export function query(values) {
   const pairs = Object.entries(values).flatMap(([name, value]) =>
-    [value].flat().filter(Boolean).map((each) => [name, each]),
+    [value]
+      .flat()
+      .filter(Boolean)
+      .map((each) => [name, each]),
   );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }

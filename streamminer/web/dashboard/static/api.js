@@ -13,7 +13,9 @@ export const nameOf = (item) => names.get(item) ?? item;
 export async function get(path, values, signal) {
   let response, body;
   try {
-    response = await fetch(path + query(values), { signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]) });
+    response = await fetch(path + query(values), {
+      signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
+    });
     body = await response.json();
   } catch {
     throw new Error("The server does not answer.");

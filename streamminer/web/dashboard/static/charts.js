@@ -16,7 +16,12 @@ export function plain(text) {
  * data and layout. A point's `customdata` is the address that a click on it opens.
  */
 export function chart(key, label, height, figure) {
-  const attributes = { "data-key": key, role: "img", "aria-label": label, style: { height: `${height}px` } };
+  const attributes = {
+    "data-key": key,
+    role: "img",
+    "aria-label": label,
+    style: { height: `${height}px` },
+  };
   return Object.assign(h("div.chart", attributes), { figure: { height, figure } });
 }
 
@@ -48,25 +53,42 @@ async function draw(element) {
   const { data, layout } = figure(colors, element.clientWidth);
   element.style.height = `${height}px`;
   // An unchanged uirevision keeps the user's zoom.
-  await Plotly.react(element, data, { template: template(colors), uirevision: location.hash, height, ...layout }, CONFIG);
+  await Plotly.react(
+    element,
+    data,
+    { template: template(colors), uirevision: location.hash, height, ...layout },
+    CONFIG,
+  );
   if (drawn.has(element)) return;
   drawn.add(element);
-  element.on("plotly_click", ({ points: [point] }) => point.customdata && location.assign(point.customdata));
+  element.on(
+    "plotly_click",
+    ({ points: [point] }) => point.customdata && location.assign(point.customdata),
+  );
 }
 
 function themeColors() {
   const probe = document.body.appendChild(h("span"));
-  const colors = ["card", "line", "text", "muted", "accent", "faint", "rise", "fall"].map((name) => {
-    probe.style.color = `var(--${name})`;
-    return [name, getComputedStyle(probe).color];
-  });
+  const colors = ["card", "line", "text", "muted", "accent", "faint", "peak", "rise", "fall"].map(
+    (name) => {
+      probe.style.color = `var(--${name})`;
+      return [name, getComputedStyle(probe).color];
+    },
+  );
   probe.remove();
   return Object.fromEntries(colors);
 }
 
 function template({ card, line, text, muted }) {
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: muted };
-  const axis = { gridcolor: line, zeroline: false, automargin: true, ticklabelstandoff: 8, title: { standoff: 12, font } };
+  const axis = {
+    gridcolor: line,
+    zeroline: false,
+    automargin: true,
+    tickangle: 0,
+    ticklabelstandoff: 8,
+    title: { standoff: 12, font },
+  };
   const layout = {
     font,
     paper_bgcolor: card,
@@ -74,7 +96,12 @@ function template({ card, line, text, muted }) {
     margin: { l: 12, r: 12, t: 12, b: 12 },
     showlegend: false,
     hovermode: "closest",
-    hoverlabel: { bgcolor: card, bordercolor: muted, align: "left", font: { ...font, color: text } },
+    hoverlabel: {
+      bgcolor: card,
+      bordercolor: muted,
+      align: "left",
+      font: { ...font, color: text },
+    },
     // On a touch screen, a drag must scroll the page.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     xaxis: axis,

@@ -2,7 +2,13 @@
 
 const LOCALE = "en-US";
 const HOUR_MS = 3_600_000;
-const UNITS_MS = { day: 24 * HOUR_MS, hour: HOUR_MS, minute: 60_000, second: 1_000 };
+const UNITS_MS = {
+  year: 8_766 * HOUR_MS,
+  day: 24 * HOUR_MS,
+  hour: HOUR_MS,
+  minute: 60_000,
+  second: 1_000,
+};
 export const PERIOD_MS = { week: 168 * HOUR_MS, ...UNITS_MS };
 
 const numbers = (options) => new Intl.NumberFormat(LOCALE, options).format;
@@ -13,13 +19,19 @@ const dates = (options) => {
 
 export const whole = numbers({ maximumFractionDigits: 0 });
 export const decimal = numbers({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
-export const rough = numbers({ maximumSignificantDigits: 2, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
+export const rough = numbers({
+  maximumSignificantDigits: 2,
+  maximumFractionDigits: 0,
+  roundingPriority: "morePrecision",
+});
+const twoDigits = numbers({ minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
 export const date = dates({ dateStyle: "medium" });
-export const dateTime = dates({ dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
+export const dateTime = dates({ dateStyle: "medium", timeStyle: "short" });
 
 /** Two significant digits, but never 100% for less than all. */
 export function percent(share) {
-  return share > 0.99 && share < 1 ? `${Math.floor(1000 * share) / 10}%` : `${rough(100 * share)}%`;
+  if (share > 0.99) return `${Math.floor(1_000 * share) / 10}%`;
+  return share ? `${twoDigits(100 * share)}%` : "0%";
 }
 
 export function plural(count, noun) {
@@ -27,7 +39,10 @@ export function plural(count, noun) {
 }
 
 export function duration(ms) {
-  const [unit, size] = Object.entries(UNITS_MS).find(([, size]) => ms >= 2 * size) ?? ["second", 1_000];
+  const [unit, size] = Object.entries(UNITS_MS).find(([, size]) => ms >= 2 * size) ?? [
+    "second",
+    1_000,
+  ];
   return plural(Math.round(Math.max(0, ms) / size), unit);
 }
 
@@ -44,4 +59,5 @@ export function periodName(period, end) {
 
 export const allOf = (names) => new Intl.ListFormat(LOCALE).format(names);
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
-export const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1).trimEnd()}…` : text);
+export const clipped = (text, most) =>
+  text.length > most ? `${text.slice(0, most - 1).trimEnd()}…` : text;

@@ -9,16 +9,26 @@ const SECTIONS = { overview: "Overview", rules: "Rules", drift: "Drift", cart: "
 
 export function bar(page, segment, segments, state) {
   const current = page === "rule" ? "rules" : page;
-  const section = ([name, label]) => h("a", { href: link(name), "aria-current": name === current && "page" }, label);
+  const section = ([name, label]) =>
+    h("a", { href: link(name), "aria-current": name === current && "page" }, label);
   const names = [...new Set(["all", ...segments, segment])];
-  const option = (name) => h("option", { value: name, selected: name === segment && "" }, name === "all" ? "All segments" : name);
+  const label = (name) =>
+    name === "all" ? "All segments" : name.replace(/%(25|61|7B|7D)/g, decodeURIComponent);
+  const option = (name) =>
+    h("option", { value: name, selected: name === segment && "" }, label(name));
   const action = state === "Paused" ? "Resume updates" : "Pause updates";
   return [
-    h("a.brand", { href: link("overview"), "aria-label": "streamminer" }, h("img", { src: "dashboard/static/icon.svg", alt: "", width: 24 }), h("span", "streamminer")),
+    h(
+      "a.brand",
+      { href: link("overview"), "aria-label": "streamminer" },
+      h("img", { src: "dashboard/static/icon.svg", alt: "", width: 24 }),
+      h("span", "streamminer"),
+    ),
     h("nav", { "aria-label": "Sections" }, Object.entries(SECTIONS).map(section)),
     h(
       "div.controls",
-      names.length > 1 && h("select", { name: "segment", "aria-label": "Segment" }, names.map(option)),
+      names.length > 1 &&
+        h("select", { name: "segment", "aria-label": "Segment" }, names.map(option)),
       h("button", { id: "live", "data-key": "live", "data-state": state, title: action }, state),
       h("button", { id: "theme", "data-key": "theme", title: "Switch between light and dark" }),
     ),
@@ -28,16 +38,27 @@ export function bar(page, segment, segments, state) {
 /** Say why what is shown may be out of date or incomplete. */
 export function notices(status, failure) {
   const notice = (title, about) => h("p", h("strong", title), " ", about);
-  if (failure) return [notice("Disconnected.", `${failure} What is shown may be out of date. Trying again.`)];
+  if (failure)
+    return [notice("Disconnected.", `${failure} What is shown may be out of date. Trying again.`)];
   return [
     status?.state === "miner silent" &&
-      notice("The miner is silent.", `It last wrote ${ago(status.written_at)}, and these are its last rules.`),
-    status?.state === "running" && status.lag > FAR_BEHIND &&
+      notice(
+        "The miner is silent.",
+        `It last wrote ${ago(status.written_at)}, and these are its last rules.`,
+      ),
+    status?.state === "running" &&
+      status.lag > FAR_BEHIND &&
       notice("Catching up.", `The window has yet to see ${plural(status.lag, "message")}.`),
     status?.raised_from &&
-      notice("Rarer rules are left out.", `A count of ${whole(status.raised_from)} gives too many, so these are exact for ${whole(status.min_count)}.`),
+      notice(
+        "Rarer rules are left out.",
+        `A count of ${whole(status.raised_from)} gives too many, so these are exact for ${whole(status.min_count)}.`,
+      ),
     status?.lost > 0 &&
-      notice("Messages were lost.", `Kafka deleted up to ${plural(status.lost, "message")} before they were read.`),
+      notice(
+        "Messages were lost.",
+        `Kafka deleted up to ${plural(status.lost, "message")} before they were read.`,
+      ),
   ].filter(Boolean);
 }
 

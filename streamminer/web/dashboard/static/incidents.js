@@ -5,7 +5,10 @@ import { h } from "./dom.js";
 import { allOf, capital, date, percent, periodName, PERIOD_MS, plural, whole } from "./format.js";
 import { meter, ruleAnchor } from "./parts.js";
 
-export const direction = ({ before, after }) => (after.confidence > before.confidence ? "rise" : "fall");
+const VERBS = { strengthened: "Rose", weakened: "Fell", emerged: "Emerged", vanished: "Vanished" };
+
+export const direction = ({ before, after }) =>
+  after.confidence > before.confidence ? "rise" : "fall";
 
 /** From the start of the period that showed it until it closed, or else until `now`. */
 export function span({ at, period, closed }, now) {
@@ -18,14 +21,19 @@ export function change({ antecedent, before, after }) {
   return `From ${percent(before.confidence)} to ${percent(after.confidence)} of ${among}`;
 }
 
-const badge = (incident) => h(`span.badge.${direction(incident)}`, capital(incident.kind));
+const badge = (incident) => h(`span.badge.${direction(incident)}`, VERBS[incident.kind]);
 
 /** A list of incidents in two lines each. */
 export function briefList(incidents) {
   const row = (incident) => {
     const { id, before, after, period, at } = incident;
     const note = `${percent(before.confidence)} to ${percent(after.confidence)} · ${periodName(period, at)}`;
-    return h("li", { "data-key": id }, h("div", h("p", ruleAnchor(incident)), h("small", note)), badge(incident));
+    return h(
+      "li",
+      { "data-key": id },
+      h("div", h("p", ruleAnchor(incident)), h("small", note)),
+      badge(incident),
+    );
   };
   return h("ul.rows", incidents.map(row));
 }
@@ -34,7 +42,13 @@ export function briefList(incidents) {
 export function fullList(incidents) {
   const row = (incident) => {
     const title = h("h3", badge(incident), ruleAnchor(incident));
-    const about = h("div", title, h("p", `${change(incident)}.`), h("small", facts(incident)), related(incident));
+    const about = h(
+      "div",
+      title,
+      h("p", `${change(incident)}.`),
+      h("small", facts(incident)),
+      related(incident),
+    );
     return h("li", { "data-key": incident.id }, about, levels(incident));
   };
   return h("ul.rows", incidents.map(row));
@@ -48,12 +62,17 @@ function facts({ period, at, before, after, p_value: p, closed, backfill }) {
     p < 1e-6 ? "p < 0.000001" : `p = ${p.toPrecision(1)}`,
     closed ? `closed ${date(closed.at)} at ${percent(closed.after.confidence)}` : "still open",
     backfill && "found while catching up",
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function related({ related: rules }) {
   if (!rules.length) return null;
-  const list = h("ul.chips", rules.map((rule) => h("li", ruleAnchor(rule))));
+  const list = h(
+    "ul.chips",
+    rules.map((rule) => h("li", ruleAnchor(rule))),
+  );
   return h("details", h("summary", `${plural(rules.length, "other rule")} moved with it`), list);
 }
 
@@ -65,5 +84,9 @@ function levels(incident) {
     h(`span.${tone}`, meter(confidence / highest)),
     h("strong", percent(confidence)),
   ];
-  return h("div.levels", level("Before", "muted", before), level("After", direction(incident), after));
+  return h(
+    "div.levels",
+    level("Before", "muted", before),
+    level("After", direction(incident), after),
+  );
 }

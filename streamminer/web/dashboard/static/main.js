@@ -20,16 +20,28 @@ const POLL_MS = 2_000;
 const TYPING_MS = 120;
 
 const main = document.querySelector("main");
-const shown = { page: here().page, subject: null, stamp: null, status: null, segments: [], failure: null };
+const shown = {
+  page: here().page,
+  subject: null,
+  stamp: null,
+  status: null,
+  segments: [],
+  failure: null,
+};
 let paused = false;
 let pending = new AbortController();
 let timer;
 
 /** Drop any update that is under way, so that an old answer never replaces a newer one. */
-function schedule(delayMs = 0) {
+function restart() {
   pending.abort();
   clearTimeout(timer);
-  const { signal } = (pending = new AbortController());
+  pending = new AbortController();
+  return pending.signal;
+}
+
+function schedule(delayMs = 0) {
+  const signal = restart();
   timer = setTimeout(() => update(signal), delayMs);
 }
 
@@ -42,12 +54,13 @@ async function update(signal) {
     shown.stamp = null;
     if (error instanceof Refusal) show(problem("This cannot be shown", error.message));
     else failure = error.message;
-    if (failure && shown.subject !== subject()) show(problem("Not connected", "This page fills in once the server answers."));
+    if (failure && shown.subject !== subject())
+      show(problem("Not connected", "This page fills in once the server answers."));
   }
   if (signal.aborted) return;
   shown.failure = failure;
   showFrame();
-  if (failure || !(paused || document.hidden)) schedule(POLL_MS);
+  timer = setTimeout(() => (failure || !(paused || document.hidden)) && schedule(), POLL_MS);
 }
 
 async function showPage(signal) {
@@ -55,10 +68,14 @@ async function showPage(signal) {
   const ask = (path, values) => get(path, { segment: params.get("segment"), ...values }, signal);
   shown.segments = (await get("v1/segments", {}, signal)).segments;
   const status = (shown.status = await ask("v1/status"));
-  const view = PAGES.get(page) ?? (() => problem("There is no such page", "Pick one from the bar above."));
+  const view =
+    PAGES.get(page) ?? (() => problem("There is no such page", "Pick one from the bar above."));
   const stamp = JSON.stringify([location.hash, status.generation, status.drift]);
   if (stamp === shown.stamp && !RESTLESS.includes(view)) return;
-  const content = "generation" in status || view === overview ? await view({ params, status, ask }) : waiting(status);
+  const content =
+    "generation" in status || view === overview
+      ? await view({ params, status, ask })
+      : waiting(status);
   signal.throwIfAborted();
   show(content);
   await drawCharts();
@@ -69,8 +86,12 @@ const subject = () => `${here().page} ${here().params.get("segment")}`;
 const problem = (title, about) => h("section.card", empty(title, about));
 
 function waiting({ state, lag }) {
-  if (state === "not started") return problem("No receipts yet", "This page fills in once the pipeline has read some.");
-  return problem("Catching up", `${plural(lag, "message")} to go. Rules appear once the backlog has been mined.`);
+  if (state === "not started")
+    return problem("No receipts yet", "This page fills in once the pipeline has read some.");
+  return problem(
+    "Catching up",
+    `${plural(lag, "message")} to go. Rules appear once the backlog has been mined.`,
+  );
 }
 
 function show(content) {
@@ -82,13 +103,18 @@ function show(content) {
   }
   Object.assign(shown, { page, subject: subject() });
   patch(main, h("main", content));
-  document.title = [main.querySelector("h1")?.textContent, "streamminer"].filter(Boolean).join(" · ");
+  document.title = [main.querySelector("h1")?.textContent, "streamminer"]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function showFrame() {
   const { page, params } = here();
   const state = shown.failure ? "Offline" : paused ? "Paused" : "Live";
-  patch(document.getElementById("bar"), h("div", bar(page, params.get("segment") ?? "all", shown.segments, state)));
+  patch(
+    document.getElementById("bar"),
+    h("div", bar(page, params.get("segment") ?? "all", shown.segments, state)),
+  );
   patch(document.getElementById("notices"), h("div", notices(shown.status, shown.failure)));
 }
 
@@ -99,8 +125,7 @@ async function onKey(event) {
     main.querySelector("input").focus();
   } else if (key === "Enter" && !event.isComposing && target.matches(".picker input")) {
     // The list may not yet be that of the last letters.
-    schedule(POLL_MS);
-    await update(pending.signal);
+    await update(restart());
     main.querySelector(".picker a")?.click();
   }
 }
@@ -113,13 +138,14 @@ addEventListener("input", ({ target }) => {
   const address = changed({ [target.name]: target.value });
   if (target.matches("select")) history.pushState(null, "", address);
   else history.replaceState(null, "", address);
+  showFrame();
   schedule(TYPING_MS);
 });
 addEventListener("click", ({ target }) => {
   if (target.id === "live") {
     paused = !paused;
     showFrame();
-    schedule();
+    if (!paused) schedule();
   } else if (target.id === "theme") {
     setTheme({ toggle: true });
     drawCharts();

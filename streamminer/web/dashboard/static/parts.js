@@ -14,7 +14,8 @@ export function card(title, aside, ...content) {
 
 /** A row of figures, each a label, a value and a note. */
 export function tiles(...figures) {
-  const tile = ([label, value, note]) => h("div", h("dt", label), h("dd", h("strong", value), h("small", note)));
+  const tile = ([label, value, note]) =>
+    h("div", h("dt", label), h("dd", h("strong", value), h("small", note)));
   return h("dl.tiles", figures.map(tile));
 }
 
@@ -24,19 +25,29 @@ export function meter(share) {
 
 /** Links that set a parameter, given as `{ value: label }`. */
 export function tabs(name, chosen, labels) {
-  const tab = ([value, label]) => h("a", { href: changed({ [name]: value }), "aria-current": value === chosen && "true" }, label);
+  const tab = ([value, label]) =>
+    h("a", { href: changed({ [name]: value }), "aria-current": value === chosen && "true" }, label);
   return h("nav.tabs", { "aria-label": name }, Object.entries(labels).map(tab));
 }
 
 /** A box that sets the parameter `q` as it is typed in. */
 export function searchBox(label, params) {
   const value = params.get("q");
-  return h("input", { type: "search", name: "q", value, placeholder: label, "aria-label": label, autocomplete: "off", maxlength: 200 });
+  return h("input", {
+    type: "search",
+    name: "q",
+    value,
+    placeholder: label,
+    "aria-label": label,
+    autocomplete: "off",
+    maxlength: 200,
+  });
 }
 
 /** A search box over some items, each a link. Enter follows the first. */
 export function itemPicker(label, params, items, hrefOf) {
-  const chip = (item) => h("li", { "data-key": item }, h("a", { href: hrefOf(item) }, nameOf(item)));
+  const chip = (item) =>
+    h("li", { "data-key": item }, h("a", { href: hrefOf(item) }, nameOf(item)));
   const found = items.length ? h("ul.chips", items.map(chip)) : h("p.muted", "No item matches.");
   return h("div.stack.picker", { "data-key": "picker" }, searchBox(label, params), found);
 }
@@ -44,13 +55,20 @@ export function itemPicker(label, params, items, hrefOf) {
 export function pager(offset, size, total, note) {
   const step = (label, to) => {
     // An end stays focusable, so that reaching it does not lose the keyboard's place.
-    const state = to > -size && to < total ? { href: changed({ offset: Math.max(0, to) }) } : { tabindex: -1 };
+    const state =
+      to > -size && to < total ? { href: changed({ offset: Math.max(0, to) }) } : { tabindex: -1 };
     return h("a.button", state, label);
   };
-  const range = offset < total && `${whole(offset + 1)}–${whole(Math.min(offset + size, total))} of ${whole(total)}. `;
+  const range =
+    offset < total &&
+    `${whole(offset + 1)}–${whole(Math.min(offset + size, total))} of ${whole(total)}. `;
   const last = Math.floor(Math.max(0, total - 1) / size) * size;
   const steps = [step("Previous", Math.min(offset - size, last)), step("Next", offset + size)];
-  return h("footer", h("p", range, note), (total > size || offset > 0) && h("nav", { "aria-label": "Pages" }, steps));
+  return h(
+    "footer",
+    h("p", range, note),
+    (total > size || offset > 0) && h("nav", { "aria-label": "Pages" }, steps),
+  );
 }
 
 export const offsetIn = (params) => Math.max(0, parseInt(params.get("offset"), 10) || 0);
@@ -58,11 +76,17 @@ export const offsetIn = (params) => Math.max(0, parseInt(params.get("offset"), 1
 const sideText = (items) => items.map(nameOf).join(" + ");
 
 export function ruleText({ antecedent, consequent }) {
-  return [antecedent, consequent].filter((side) => side.length).map(sideText).join(" ⇒ ");
+  return [antecedent, consequent]
+    .filter((side) => side.length)
+    .map(sideText)
+    .join(" ⇒ ");
 }
 
 export function ruleName({ antecedent, consequent }) {
-  return [antecedent.length > 0 && [sideText(antecedent), " ", h("span.arrow", "⇒"), " "], sideText(consequent)];
+  return [
+    antecedent.length > 0 && [sideText(antecedent), " ", h("span.arrow", "⇒"), " "],
+    sideText(consequent),
+  ];
 }
 
 export const ruleAnchor = (rule) => h("a.rule", { href: ruleLink(rule) }, ruleName(rule));
@@ -80,13 +104,27 @@ export function ruleTable(rules, measures, sort = null) {
   const kind = (measure) => ({ class: COLUMNS[measure]?.wide && "wide" });
   const header = (measure, label = COLUMNS[measure].label) => {
     const sorted = measure && measure === sort && "descending";
-    const content = sort === null ? label : h("a", { href: changed({ sort: sorted ? null : measure }) }, label);
+    const content =
+      sort === null ? label : h("a", { href: changed({ sort: sorted ? null : measure }) }, label);
     return h("th", { scope: "col", "aria-sort": sorted, ...kind(measure) }, content);
   };
   const row = (rule) => {
-    const cells = measures.map((measure) => h("td", kind(measure), COLUMNS[measure].text(rule[measure])));
+    const cells = measures.map((measure) =>
+      h("td", kind(measure), COLUMNS[measure].text(rule[measure])),
+    );
     return h("tr", { "data-key": ruleLink(rule) }, h("td", ruleAnchor(rule)), cells);
   };
   const first = header("", sort === "" ? "Rule, the most interesting first" : "Rule");
-  return h("table", h("thead", h("tr", first, measures.map((each) => header(each)))), h("tbody", rules.map(row)));
+  return h(
+    "table",
+    h(
+      "thead",
+      h(
+        "tr",
+        first,
+        measures.map((each) => header(each)),
+      ),
+    ),
+    h("tbody", rules.map(row)),
+  );
 }

@@ -18,7 +18,10 @@ export async function neighbours({ params, ask }) {
   ]);
   const own = rules.filter((rule) => endsOf(rule).includes(item));
   const count = `${around.length < total ? `The best ${around.length} of ` : ""}${plural(total, "neighbour")}`;
-  const legend = h("footer", "An arrow is a rule, and thicker for a higher lift. Faint lines are rules between neighbours.");
+  const legend = h(
+    "footer",
+    "An arrow is a rule, and thicker for a higher lift. Faint lines are rules between neighbours.",
+  );
   const content = total
     ? [graph(item, around, rules), legend]
     : empty("No neighbours", "Neighbours share a strong two-item rule with a lift above 1.");
@@ -43,13 +46,20 @@ function graph(centre, around, rules) {
   const highest = Math.max(...rules.map((rule) => rule.lift));
   const label = `Graph of the neighbours of ${nameOf(centre)}. The table below has its rules.`;
   return chart("graph", label, 440, (colors, width) => {
-    const [spokes, rims] = [true, false].map((own) => rules.filter((rule) => endsOf(rule).includes(centre) === own));
+    const [spokes, rims] = [true, false].map((own) =>
+      rules.filter((rule) => endsOf(rule).includes(centre) === own),
+    );
     const reach = width < 500 ? 2.6 : 2.1;
     return {
       data: [
         ...rims.map((rule) => edge(rule, places, { color: colors.line, width: 1 })),
-        ...spokes.map((rule) => arrow(rule, places, { color: colors.faint, width: 1 + (3 * Math.log(rule.lift)) / Math.log(highest) })),
-        nodes(places, centre, spokes, colors, Math.floor((width * (1 - 1 / reach)) / 16)),
+        ...spokes.map((rule) =>
+          arrow(rule, places, {
+            color: colors.faint,
+            width: 1 + (3 * Math.log(rule.lift)) / Math.log(highest),
+          }),
+        ),
+        nodes(places, centre, spokes, colors, Math.floor((width * (1 - 1 / reach)) / 18)),
       ],
       layout: {
         dragmode: false,
@@ -62,11 +72,25 @@ function graph(centre, around, rules) {
 
 function edge(rule, places, line) {
   const ends = endsOf(rule).map((item) => places.get(item));
-  return { x: ends.map(({ x }) => x), y: ends.map(({ y }) => y), mode: "lines", line, hoverinfo: "skip" };
+  return {
+    x: ends.map(({ x }) => x),
+    y: ends.map(({ y }) => y),
+    mode: "lines",
+    line,
+    hoverinfo: "skip",
+  };
 }
 
 function arrow(rule, places, line) {
-  const marker = { symbol: "arrow", angleref: "previous", size: [0, 12], standoff: 14, color: line.color, opacity: 1, line: { width: 0 } };
+  const marker = {
+    symbol: "arrow",
+    angleref: "previous",
+    size: [0, 12],
+    standoff: 14,
+    color: line.color,
+    opacity: 1,
+    line: { width: 0 },
+  };
   return { ...edge(rule, places, line), mode: "lines+markers", marker };
 }
 
@@ -79,7 +103,9 @@ function nodes(places, centre, spokes, colors, letters) {
     text: each((item) => (item === centre ? "" : ` ${plain(clipped(nameOf(item), letters))} `)),
     textposition: each((_, { x }) => (x < 0 ? "middle left" : "middle right")),
     textfont: { color: colors.text, size: 11.5 },
-    hovertext: each((item) => (item === centre ? plain(nameOf(item)) : rulesOf(item).map(ruleTooltip).join("<br>"))),
+    hovertext: each((item) =>
+      item === centre ? plain(nameOf(item)) : rulesOf(item).map(ruleTooltip).join("<br>"),
+    ),
     hoverinfo: "text",
     customdata: each(centredOn),
     mode: "markers+text",
