@@ -55,7 +55,7 @@ def show_incidents(incidents: Sequence[Record], out: Output, items: ItemRules) -
         out.write([_columns(incidents, out, "id", "state", "segment", "period", "at")])
     elif incidents:
         columns = {
-            "found (UTC)": [_when(each) for each in incidents],
+            "found": [_when(each) for each in incidents],
             "closed": [
                 f"{each['closed']['at']:.10}" if each["closed"] else "" for each in incidents
             ],
@@ -81,7 +81,7 @@ def _tally(incidents: Collection[Record]) -> str:
 
 
 def _when(incident: Record) -> str:
-    return f"{incident['at']:.16}".replace("T", " ")
+    return f"{incident['at']:.10} {incident['at'][11:16]} UTC"
 
 
 def _sentences(records: Sequence[Record], items: ItemRules) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import InputError
 from streamminer.kernels import Int64s, Mask
 from streamminer.settings.values import Ratio
-from streamminer.sources.files.receipts import Receipts
+from streamminer.sources.files.receipts import Receipts, plural
 from streamminer.times import HOUR_US, to_iso, to_us
 
 MAX_BASKETS = 50_000_000
@@ -156,7 +156,7 @@ def simulate(
     ]
     baskets, times_us, store_ids = zip(*parts, strict=True)
     segments = np.array(shop.stores, object)[np.concatenate(store_ids)].tolist()
-    note = f"Simulated {days:,} days of receipts from seed {seed}."
+    note = f"Simulated {plural(days, 'day')} of receipts from seed {seed}."
     truth = {
         "seed": seed,
         "stores": shop.stores,

@@ -62,7 +62,7 @@ def test_replay_sums_up_incidents_beside_its_table(caplog):
     file = simulated("feed.csv", *SMALL, "--change", "milk,confidence=0,day=2")
     assert "vanished" not in call("replay", file, "--refresh", "1d").stdout
     assert "Watching for drift by day. 1 incident, 1 open." in caplog.messages
-    assert caplog.messages[-1].startswith("  2025-01-09 00:00  milk vanished")
+    assert caplog.messages[-1].startswith("  2025-01-09 00:00 UTC  milk vanished")
 
 
 @pytest.mark.parametrize("file", ["feed.jsonl", "feed.csv"])
