@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import time
 from contextlib import closing
 from itertools import combinations, pairwise
 from urllib.parse import urlencode
@@ -34,12 +35,12 @@ expect.set_options(timeout=30_000)
 class Shop:
     """A pipeline in memory that a test steps by hand, behind a real HTTP server."""
 
-    def __init__(self, **settings):
+    def __init__(self, now_ns=time.time_ns, **settings):
         self.settings = parse(Settings, {"port": free_port(), "min_count": 2} | settings)
         self.broker, self.store = MemoryBroker(), MemoryStore()
         self.broker.create("pos.transactions", partitions=1)
         self.ingest = Ingest(self.broker, self.store, self.settings)
-        self.miner = Miner(self.broker, self.store, self.settings)
+        self.miner = Miner(self.broker, self.store, self.settings, now_ns)
         self.serve()
 
     def serve(self):
@@ -307,6 +308,14 @@ def test_an_empty_a_busy_and_a_lost_pipeline_are_told_apart(page, new_shop):
     new_shop.serve()
     expect(main).to_contain_text("tea ⇒ milk")
     expect(notices).to_be_empty()
+
+
+def test_a_silent_miner_is_named_above_its_last_rules(page):
+    with closing(Shop(lambda: time.time_ns() - 3 * 3_600 * 10**9)) as shop:
+        shop.mine([{"ts": "2025-01-06T09:00:00Z", "items": ["tea", "milk"]}] * 2)
+        visit(page, shop, "rules", all=1)
+        expect(page.get_by_role("status")).to_contain_text("silent. It last wrote 3 hours ago")
+        expect(page.locator("a.rule")).to_have_count(2)
 
 
 def test_updates_leave_the_scroll_the_focus_and_the_typing_alone(page, new_shop):
