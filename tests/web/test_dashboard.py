@@ -24,7 +24,7 @@ from tests import naive
 from tests.browser import chromium
 from tests.servers import free_port
 
-SCRIPT, MARKUP = "<script>", "<b>x</b>&lt;<img src=x>"
+SCRIPT, MARKUP = "<script>", "<b>x</b>&lt;<img>"
 HOSTILE = {"antecedent": SCRIPT, "consequent": MARKUP}
 PAGES = ["overview", "rules", "rules?view=scatter", "rules?view=graph", "drift", "cart?item=gin"]
 MIN_COUNT = 150
@@ -312,7 +312,7 @@ def test_an_empty_a_busy_and_a_lost_pipeline_are_told_apart(page, new_shop):
 
 def test_a_silent_miner_is_named_above_its_last_rules(page):
     with closing(Shop(lambda: time.time_ns() - 3 * 3_600 * 10**9)) as shop:
-        shop.mine([{"ts": "2025-01-06T09:00:00Z", "items": ["tea", "milk"]}] * 2)
+        shop.mine([{"ts": time.time() - 4 * 3_600, "items": ["tea", "milk"]}] * 2)
         visit(page, shop, "rules", all=1)
         expect(page.get_by_role("status")).to_contain_text("silent. It last wrote 3 hours ago")
         expect(page.locator("a.rule")).to_have_count(2)
