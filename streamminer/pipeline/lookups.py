@@ -2,63 +2,31 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property, lru_cache
-from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from streamminer.baskets import Item, clean_item
-from streamminer.catalog import Catalog, look_up
+from streamminer.baskets import clean_item
+from streamminer.catalog import look_up
 from streamminer.drift import Trends
 from streamminer.errors import InputError, StateError, UnavailableError
-from streamminer.itemsets import Itemsets
+from streamminer.listing import Listing
+from streamminer.pipeline.answers import Answer, Source, Stamp, answer
 from streamminer.pipeline.checkpoint import Checkpoint
+from streamminer.pipeline.kept import Entry, Kept, Kind, Served
 from streamminer.pipeline.layout import segment_name
 from streamminer.pipeline.offers import Categories, Offer, best_sellers
-from streamminer.pipeline.snapshot import Snapshot, read_snapshot
+from streamminer.pipeline.snapshot import read_snapshot
 from streamminer.pipeline.stored import read_incidents, read_model, read_segments, read_trends
 from streamminer.ports import ALL, Store
 from streamminer.recommend import Model
-from streamminer.rules import Rules
 from streamminer.settings import FilterSettings
 from streamminer.sources.items import ItemRules
 from streamminer.sources.limits import MAX_NAME_LENGTH
-from streamminer.times import SECOND_US
 
-Value = TypeVar("Value")
-
-
-class Reason(TypedDict):
-    """The cart's best rule for an item, strong or not."""
-
-    antecedent: list[str]
-    count: int
-    confidence: float
-    lift: float
-
-
-class Suggestion(TypedDict):
-    """An item to offer. The score only orders the list, and a best seller has no reason."""
-
-    item: str
-    name: str
-    score: float
-    because: Reason | None
-
-
-class Source(TypedDict):
-    """Where an answer came from, and the seconds since the miner last confirmed that."""
-
-    segment: str
-    generation: int
-    window_end: str | None
-    age_s: float
-
-
-class Answer(Source):
-    """The recommendations for one cart."""
-
-    recommendations: list[Suggestion]
+__all__ = ["Answer", "Lookups", "NotPublishedError", "Served", "is_unknown", "stored_name"]
 
 
 class NotPublishedError(StateError):
@@ -83,62 +51,22 @@ def is_unknown(store: Store, segment: str) -> bool:
     return bool(published) and not store.read_segment(stored_name(segment), counts=False)
 
 
-class Served:
-    """One generation's rules and itemsets. Each is put in order once, when first asked for."""
+class _Stock(NamedTuple):
+    """What an offer is made from."""
 
-    def __init__(self, snapshot: Snapshot, catalog: Catalog) -> None:
-        self.snapshot, self._catalog = snapshot, catalog
-
-    @cached_property
-    def rules(self) -> Rules:
-        return self.snapshot.result.rules.filtered(FilterSettings(), self._catalog).in_order()
-
-    @cached_property
-    def itemsets(self) -> Itemsets:
-        return self.snapshot.result.itemsets.filtered(FilterSettings(), self._catalog).in_order()
+    whole: Model
+    own: Model | None
+    unavailable: set[str]
 
 
 class _State(NamedTuple):
     """All that a look-up needs, replaced as one, so that an answer never mixes two generations."""
 
-    segment: str
-    generation: int
-    window_end: str | None
+    stamp: Stamp
+    whole_stamp: Stamp
     checkpoint: Checkpoint
-    model: Model | None
-    unavailable: set[str]
+    stock: _Stock
     offer: Offer
-    whole: "_State | None"
-
-    def source(self) -> Source:
-        age_us = max(0, time.time_ns() // 1_000 - self.checkpoint.written_us)
-        return {
-            "segment": self.segment,
-            "generation": self.generation,
-            "window_end": self.window_end,
-            "age_s": age_us // 1_000 * 1_000 / SECOND_US,
-        }
-
-
-class _Kept(Generic[Value]):
-    """What was last read of a few segments. It stands in while the store is away."""
-
-    def __init__(self, read: Callable[[str], Value], most: int, rest_s: float = 0) -> None:
-        self._read, self._most, self._rest_s = read, most, rest_s
-        self._kept: dict[str, tuple[Hashable, float, Value]] = {}
-        self._lock = threading.Lock()
-
-    def get(self, segment: str, version: Hashable, *, away: bool) -> Value:
-        with self._lock:
-            kept = self._kept.pop(segment, None)
-            try:
-                if not kept or not (away or kept[0] == version or time.monotonic() < kept[1]):
-                    kept = version, time.monotonic() + self._rest_s, self._read(segment)
-            except UnavailableError:
-                if not kept:
-                    raise
-            self._kept = dict([*self._kept.items(), (segment, kept)][-self._most :])
-            return kept[2]
 
 
 class Lookups:
@@ -154,10 +82,10 @@ class Lookups:
         self._counted, self._name = lru_cache(50_000)(self._count), lru_cache(50_000)(items.name)
         self._states: dict[str, _State] = {}
         self._segments: dict[str, None] = {}
-        self._away, self._lock = False, threading.RLock()
-        self._served = _Kept(self._read_served, 16)
-        self._incidents = _Kept(lambda name: read_incidents(store, name), 64)
-        self._trends = _Kept(lambda name: read_trends(store, name), 2, rest_s=10)
+        self._away, self._lock = False, threading.Lock()
+        self._served = Kept(self._read_served, 16)
+        self._incidents = Kept(partial(read_incidents, store), 64)
+        self._trends = Kept(partial(read_trends, store), 2, rest_s=10)
 
     def recommend(
         self,
@@ -170,9 +98,7 @@ class Lookups:
         without_category: Iterable[str] = (),
     ) -> Answer:
         """Answer a look-up as the API does. It waits for the store only if ``would_wait``."""
-        return self.recommend_many(
-            [cart], limit, segment, exclude, category, without_category
-        ).pop()
+        return self.recommend_many([cart], limit, segment, exclude, category, without_category)[0]
 
     def recommend_many(
         self,
@@ -184,13 +110,16 @@ class Lookups:
         without_category: Iterable[str] = (),
     ) -> list[Answer]:
         """Give what ``recommend`` does for each cart, all from one generation."""
-        if not (state := self._state(segment) or self._state(ALL)):
+        if not (state := self._state(segment) or self._states.get(ALL)):
             raise NotPublishedError
-        offer, filters = state.offer, (_several(category), _several(without_category))
-        if any(filters):
+        offer, excluded, answers = state.offer, _several(exclude), []
+        if category or without_category:
+            filters = _several(category), _several(without_category)
             offer = offer.filtered(filters, self._categories)
-        excluded = _several(exclude)
-        return [self._answer(state, offer, cart, limit, excluded) for cart in carts]
+        for cart in carts:
+            ranked, own = offer.rank(self.counted(cart), limit, excluded)
+            answers.append(answer(ranked, self._name, state.stamp if own else state.whole_stamp))
+        return answers
 
     def would_wait(self, segment: str) -> bool:
         """Whether a look-up must first read the store, as a segment's first one does."""
@@ -199,36 +128,45 @@ class Lookups:
 
     def counted(self, cart: Iterable[Any]) -> list[str]:
         """Give a cart's items as the window counts them, without those that it ignores."""
-        names = (name for name in map(str, map(clean_item, _several(cart))) if name)
+        names = filter(None, map(str, map(clean_item, _several(cart))))
         if not self.items.changes_items:
             return list(names)
-        return [
-            each for name in names if len(name) <= MAX_NAME_LENGTH for each in self._counted(name)
-        ]
+        possible = (name for name in names if len(name) <= MAX_NAME_LENGTH)  # Bounds the cache.
+        return [each for name in possible for each in self._counted(name)]
 
     def source(self, segment: str) -> Source | None:
         """Tell a segment's last generation and its age, if it has been published."""
         state = self._state(segment)
-        return state.source() if state else None
+        return state.stamp.source() if state else None
 
     def served(self, segment: str) -> Served | None:
         """Give a segment's rules and itemsets, if it has any. A new generation is read first."""
-        if not (state := self._state(segment)):
-            return None
-        version = state.generation, state.window_end
-        return self._served.get(state.segment, version, away=self._away)
+        return self._served_entry(segment).value if self._state(segment) else None
+
+    def listing(
+        self, segment: str, kind: Kind, filters: FilterSettings
+    ) -> tuple[Listing[Any], Source]:
+        """Give a published segment's rules or itemsets, filtered and in order."""
+        entry = self._served_entry(segment)
+        snapshot = entry.value.snapshot  # It may be newer than the last step has seen.
+        stamp = entry.stamp._replace(generation=snapshot.generation, window_end=snapshot.window_end)
+        return entry.value.listing(kind, filters), stamp.source()
 
     def incidents(self, segment: str) -> list[dict[str, Any]]:
         """Give a segment's incidents, as ``read_incidents`` does. The list is shared."""
-        if not (state := self._state(segment)):
-            return []
-        return self._incidents.get(state.segment, state.checkpoint.drift_version, away=self._away)
+        return self.dated_incidents(segment)[0] if self._state(segment) else []
+
+    def dated_incidents(self, segment: str) -> tuple[list[dict[str, Any]], Source]:
+        """Give a published segment's incidents, and how old that list is."""
+        state = self._published(segment)
+        entry = self._incidents.get(state.stamp, state.checkpoint.drift_version, away=self._away)
+        return entry.value, entry.stamp.source()
 
     def trends(self, segment: str) -> Trends:
         """Give a segment's history, which is read again at most every ten seconds."""
         if not (state := self._state(segment)):
             return Trends({})
-        return self._trends.get(state.segment, state.checkpoint.drift_version, away=self._away)
+        return self._trends.get(state.stamp, state.checkpoint.drift_version, away=self._away).value
 
     def segments(self) -> list[str]:
         """Name the segments that have been published: the whole feed, then the others in order."""
@@ -248,28 +186,6 @@ class Lookups:
     def close(self) -> None:
         self._states = {}
 
-    def _answer(
-        self, state: _State, offer: Offer, cart: Iterable[Any], limit: int, exclude: Iterable[Item]
-    ) -> Answer:
-        ranked, own = offer.rank(self.counted(cart), limit, exclude)
-        suggestions: list[Suggestion] = [
-            {
-                "item": str(item),
-                "name": self._name(item),
-                "score": score,
-                "because": {
-                    "antecedent": [str(because.antecedent[0])],
-                    "count": because.count,
-                    "confidence": because.confidence,
-                    "lift": because.lift,
-                }
-                if because
-                else None,
-            }
-            for item, score, because in ranked
-        ]
-        return {"recommendations": suggestions, **(state if own else state.whole or state).source()}
-
     def _count(self, item: str) -> tuple[str, ...]:
         counted, groups = self.items.counted_as(item), look_up(self.items.catalog.groups, item)
         return () if counted is None else (str(counted), *(groups or ()))
@@ -283,59 +199,57 @@ class Lookups:
         if ALL not in self._states:
             self._update(ALL)
         if name not in self._states and self._can_load(name):
-            self._update(name)
+            # A segment that cannot be read is like one that is unknown: the whole feed answers.
+            with suppress(UnavailableError):
+                self._update(name)
         return self._states.get(name)
 
-    def _update(self, name: str) -> None:
-        with self._lock:
-            last, whole = self._states.get(name), None if name == ALL else self._states.get(ALL)
-            stored = self.store.read_segment(name, counts=False)
-            if not stored or not (whole or name == ALL):
-                return
-            checkpoint, window = Checkpoint.decode(stored.checkpoint), stored.window
-            generation = int(window["generation"])
-            model = self._model(name, checkpoint.model_version, generation, last)
-            unavailable = self.store.unavailable(name) | (whole.unavailable if whole else set())
-            fallback = whole and whole.model
-            if last and (last.model, last.whole and last.whole.model, last.unavailable) == (
-                (model, fallback, unavailable)
-            ):
-                offer = last.offer
-            elif whole_model := fallback or model:
-                offer = Offer(whole_model, fallback and model, unavailable | self._groups)
-                offer.rank([], 1, ())  # Loads the kernel here, and not during a request.
-            else:
-                return
-            if name == ALL:
-                self._segments = dict.fromkeys([ALL, *read_segments(self.store)])
-            self._states[name] = _State(
-                name,
-                generation,
-                window["end"] or None,
-                checkpoint,
-                model,
-                unavailable,
-                offer,
-                whole,
-            )
+    def _published(self, segment: str) -> _State:
+        if not (state := self._state(segment)):
+            raise NotPublishedError
+        return state
 
-    def _model(self, name: str, version: str, generation: int, last: _State | None) -> Model | None:
-        """Until the first fit, the whole feed's best sellers stand in for its model."""
-        if last and last.checkpoint.model_version == version:
-            if version or last.generation == generation:
-                return last.model
-        elif version and (model := read_model(self.store, name)):
-            return model
-        stored = self.store.read_segment(ALL, counts=True) if name == ALL else None
-        return best_sellers(stored.counts) if stored else None
+    def _served_entry(self, segment: str) -> Entry[Served]:
+        stamp = self._published(segment).stamp
+        return self._served.get(stamp, (stamp.generation, stamp.window_end), away=self._away)
 
     def _read_served(self, name: str) -> Served:
         if not (snapshot := read_snapshot(self.store, name)):
             raise UnavailableError("Redis has lost the counts; the miner will write them again")
         return Served(snapshot, self.items.catalog)
 
+    def _update(self, name: str) -> None:
+        with self._lock:
+            if not (stored := self.store.read_segment(name, counts=False)):
+                return
+            last, checkpoint = self._states.get(name), Checkpoint.decode(stored.checkpoint)
+            generation, end = int(stored.window["generation"]), stored.window["end"] or None
+            stamp = Stamp(name, generation, end, checkpoint.written_us)
+            stock = self._stock(stamp, checkpoint.model_version, last)
+            offer = last.offer if last and last.stock == stock else self._offer(stock)
+            if name == ALL:
+                self._segments = dict.fromkeys([ALL, *read_segments(self.store)])
+            whole_stamp = stamp if name == ALL else self._states[ALL].stamp
+            self._states[name] = _State(stamp, whole_stamp, checkpoint, stock, offer)
 
-def _several(values: Iterable[Value]) -> tuple[Value, ...]:
+    def _stock(self, stamp: Stamp, version: str, last: _State | None) -> _Stock:
+        name, unavailable = stamp.segment, self.store.unavailable(stamp.segment)
+        held = last.stock if last and last.checkpoint.model_version == version else None
+        if name != ALL:
+            whole = self._states[ALL].stock
+            own = held.own if held else read_model(self.store, name)
+            return _Stock(whole.whole, own, unavailable | whole.unavailable)
+        if held and last and (version or last.stamp.generation == stamp.generation):
+            return _Stock(held.whole, None, unavailable)
+        return _Stock(read_model(self.store, ALL) or best_sellers(self.store), None, unavailable)
+
+    def _offer(self, stock: _Stock) -> Offer:
+        offer = Offer(stock.whole, stock.own, stock.unavailable | self._groups)
+        offer.rank([], 1, ())  # Loads the kernel here, and not during a request.
+        return offer
+
+
+def _several(values: Iterable[Any]) -> tuple[Any, ...]:
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
         raise InputError(f'expected a list, such as ["milk"], not {type(values).__name__}')
     return tuple(values)

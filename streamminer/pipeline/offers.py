@@ -10,6 +10,7 @@ import numpy as np
 from streamminer.baskets import Item, clean_item
 from streamminer.catalog import spelling_key
 from streamminer.errors import InputError
+from streamminer.ports import ALL, Store
 from streamminer.recommend import Model, Recommendation, Tuning
 from streamminer.recommend.scoring import Links
 from streamminer.sources.files.headers import with_role
@@ -22,18 +23,22 @@ Filters = tuple[tuple[str, ...], tuple[str, ...]]
 _MOST_FILTERS = 64
 
 
-def best_sellers(counts: Mapping[bytes, int]) -> Model:
-    """Make a model with no links from a segment's public counts."""
+def best_sellers(store: Store) -> Model:
+    """Make a model with no links from the whole feed's counts, to serve until the first fit."""
+    stored = store.read_segment(ALL, counts=True)
+    counts = stored.counts if stored else {}
     keys = msgspec.json.decode(b"[%b]" % b",".join(counts), type=list[list[str]])
-    sold = sorted(
-        (key[0], n) for key, n in zip(keys, counts.values(), strict=True) if len(key) == 1
-    )
-    none, item_counts = np.zeros(0, np.int32), np.array([n for _, n in sold], np.int32)
-    links = Links(np.zeros(len(sold) + 1, np.int64), none, none.astype(np.int16), none, item_counts)
-    return Model([item for item, _ in sold], links, 0, Tuning())
+    pairs = zip(keys, counts.values(), strict=True)
+    return _unlinked(dict(sorted((key[0], count) for key, count in pairs if len(key) == 1)))
 
 
-_NOTHING = best_sellers({})
+def _unlinked(sold: Mapping[str, int]) -> Model:
+    none, counts = np.zeros(0, np.int32), np.array(list(sold.values()), np.int32)
+    links = Links(np.zeros(len(sold) + 1, np.int64), none, none.astype(np.int16), none, counts)
+    return Model(list(sold), links, 0, Tuning())
+
+
+_NOTHING = _unlinked({})
 
 
 class Categories:

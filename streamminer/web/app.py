@@ -1,139 +1,107 @@
-"""The API's routes. Starlette runs the plain functions on threads, where they may wait."""
+"""The application: the endpoints and the dashboard, behind one guard and one error shape."""
 
-import time
-from typing import Annotated, Any
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 
 import msgspec
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from streamminer.errors import InputError, StreamminerError
-from streamminer.itemsets import as_dicts
-from streamminer.pipeline.lookups import Lookups, Served, is_unknown, stored_name
-from streamminer.pipeline.status import read_status
-from streamminer.ports import ALL
-from streamminer.sources.limits import MAX_BASKET_ITEMS
-from streamminer.web.metrics import StatusMetrics
+from streamminer.pipeline.lookups import Lookups
+from streamminer.web import dashboard
+from streamminer.web.endpoints import ENDPOINTS, Endpoint
+from streamminer.web.openapi import openapi
+from streamminer.web.queries import read_query
 
 MAX_BODY_BYTES = 1_000_000
 
 _BAD_REQUESTS = InputError, msgspec.DecodeError, ClientDisconnect
+_LOOPBACK = rb"(?:(?:[\w-]+\.)*localhost\.?|127(?:\.\d{1,3}){3}|\[::1\])(?::\d+)?"
+_LOCAL = {
+    b"host": re.compile(_LOOPBACK, re.IGNORECASE),
+    b"origin": re.compile(rb"https?://" + _LOOPBACK, re.IGNORECASE),
+}
+_FOREIGN = (
+    "this API listens on a loopback address, so the Host and Origin headers must name localhost "
+    "or such an address; to serve other names, set host"
+)
 
 
-class SegmentQuery(msgspec.Struct, forbid_unknown_fields=True):
-    segment: str = ALL
+def create_app(lookups: Lookups, *, local: bool = True) -> ASGIApp:
+    """Build the API over some look-ups, which somebody else keeps up to date.
 
-
-class CartQuery(SegmentQuery):
-    items: Annotated[list[str | int], msgspec.Meta(max_length=MAX_BASKET_ITEMS)] = []
-    limit: Annotated[int, msgspec.Meta(ge=1, le=100)] = 5
-
-
-class PageQuery(SegmentQuery):
-    limit: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 100
-    offset: Annotated[int, msgspec.Meta(ge=0)] = 0
-
-
-def create_app(lookups: Lookups) -> Starlette:
-    """Build the API over some look-ups, which somebody else keeps up to date."""
+    A ``local`` one refuses other sites, which could otherwise point their own name at 127.0.0.1
+    and read it through the user's browser.
+    """
+    paths = defaultdict[str, list[Endpoint]](list)
+    for endpoint in ENDPOINTS:
+        paths[endpoint.path].append(endpoint)
+    described = cache(openapi)
     routes = [
-        Route("/v1/recommendations", _recommendations, methods=["GET", "POST"]),
-        Route("/v1/rules", _rules),
-        Route("/v1/status", _status),
-        Route("/metrics", _metrics),
-        Route("/healthz", _healthy),
-        Route("/readyz", _ready),
+        *(_route(lookups, path, endpoints) for path, endpoints in paths.items()),
+        Route("/openapi.json", lambda _: _json(described())),
+        *dashboard.routes(lookups),
     ]
     # The handler of Exception only words the answer: the server still logs the traceback.
     errors = *_BAD_REQUESTS, HTTPException, StreamminerError, Exception
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _error))
-    app.state.lookups = lookups
-    return app
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        chosen = _refusal(HTTPException(403, _FOREIGN)) if _is_foreign(scope) else app
+        await chosen(scope, receive, send)
+
+    return guarded if local else app
 
 
-async def _recommendations(request: Request) -> Response:
-    fields: dict[str, Any] = dict(request.query_params)
-    if fields.pop("item", None) is not None:
-        fields["items"] = request.query_params.getlist("item")
-    if request.method == "POST":
-        fields |= await _json_body(request)
-    query = msgspec.convert(fields, CartQuery, strict=False)
-    recommend = request.app.state.lookups.recommend
-    return _json(
-        await run_in_threadpool(recommend, query.items, query.limit, segment=query.segment)
-    )
+def _is_foreign(scope: Scope) -> bool:
+    headers = scope.get("headers", ())
+    return any(name in _LOCAL and not _LOCAL[name].fullmatch(value) for name, value in headers)
 
 
-def _rules(request: Request) -> Response:
-    query = msgspec.convert(dict(request.query_params), PageQuery, strict=False)
-    snapshot = _served(request, query.segment).snapshot
-    ordered = snapshot.result.rules.in_order()
-    page = as_dicts(ordered[query.offset : query.offset + query.limit].columns())
-    about = {name: getattr(snapshot, name) for name in ("segment", "generation", "window_end")}
-    return _json({"rules": page, "total": len(ordered), **about})
+def _route(lookups: Lookups, path: str, endpoints: Iterable[Endpoint]) -> Route:
+    by_method = {each.method: (each, each.types[0]) for each in endpoints}
+
+    async def respond(request: Request) -> Response:
+        posted = request.method == "POST"
+        endpoint, kind = by_method["POST" if posted else "GET"]
+        body = await _body(request) if posted else None
+        query = read_query(kind, request.scope["query_string"], body)
+        if endpoint.waits(lookups, query):
+            return await run_in_threadpool(lambda: _json(endpoint.answer(lookups, query)))
+        return _json(endpoint.answer(lookups, query))
+
+    return Route(path, respond, methods=list(by_method))
 
 
-def _status(request: Request) -> Response:
-    return _json(_read_status(request))
-
-
-def _metrics(request: Request) -> Response:
-    text = generate_latest(StatusMetrics(_read_status(request), time.time_ns() // 1_000))
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-async def _healthy(_: Request) -> Response:
-    return _json({"status": "ok"})
-
-
-def _ready(request: Request) -> Response:
-    _served(request, ALL)
-    return _json({"status": "ready"})
-
-
-def _served(request: Request, segment: str) -> Served:
-    lookups: Lookups = request.app.state.lookups
-    if found := lookups.served(segment):
-        return found
-    _check_segment(lookups, segment)
-    raise HTTPException(503, "the pipeline has not published yet")
-
-
-def _read_status(request: Request) -> dict[str, Any]:
-    lookups: Lookups = request.app.state.lookups
-    query = msgspec.convert(dict(request.query_params), SegmentQuery)
-    _check_segment(lookups, query.segment)
-    return read_status(lookups.store, stored_name(query.segment), time.time_ns() // 1_000)
-
-
-def _check_segment(lookups: Lookups, segment: str) -> None:
-    if is_unknown(lookups.store, segment):
-        raise HTTPException(404, "there is no such segment")
-
-
-async def _json_body(request: Request) -> dict[str, Any]:
+async def _body(request: Request) -> bytes:
     # Starlette's own limit answers in plain text, not in the shape of every other error.
     body = bytearray()
     async for part in request.stream():
         body += part
         if len(body) > MAX_BODY_BYTES:
             raise HTTPException(413, f"the body is over {MAX_BODY_BYTES:,} bytes")
-    try:
-        return msgspec.json.decode(body, type=dict)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise InputError('the body must be a JSON object, such as {"items": ["tea"]}') from None
+    return bytes(body)
 
 
 def _json(content: object, status: int = 200) -> Response:
+    if isinstance(content, Response):
+        return content
     return Response(msgspec.json.encode(content), status, media_type="application/json")
 
 
 async def _error(_: Request, error: Exception) -> Response:
+    return _refusal(error)
+
+
+def _refusal(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         refusal = error
     elif isinstance(error, _BAD_REQUESTS):

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from streamminer.pipeline.checkpoint import DriftState
 from streamminer.times import SECOND_US, to_us
 
 # These fall as well as rise, so no counter can hold them.
@@ -44,6 +45,10 @@ class StatusMetrics:
             about = "1 while the budget holds min_count above what the settings ask, else 0."
             yield _gauge("min_count_raised", about, bool(status["raised_from"]))
             yield self._age("miner_silence", "Time since the miner last wrote.", "written_at")
+            yield from self._drift()
+        if model := status.get("model"):
+            about = "Time since the window that the model was fitted to."
+            yield _gauge("model_age_seconds", about, model["age_s"])
         if status.get("window_end"):
             yield self._age("rules_age", "Time since the end of the window.", "window_end")
 
@@ -58,6 +63,14 @@ class StatusMetrics:
         for outcome, count in counts.items():
             settled.add_metric(outcome.partition(":")[::2], count)
         return settled, pending
+
+    def _drift(self) -> tuple[Metric, Metric]:
+        drift, about = self.status["drift"], "1 for the state that the drift monitor is in, else 0."
+        states = GaugeMetricFamily("streamminer_drift_state", about, labels=["state"])
+        for state in get_args(DriftState.__annotations__["state"]):
+            states.add_metric([state], state == drift["state"])
+        about = "Drift incidents that are open."
+        return states, _gauge("drift_open_incidents", about, drift["open_incidents"])
 
     def _age(self, name: str, about: str, field: str) -> Metric:
         age_us = self.now_us - to_us(datetime.fromisoformat(self.status[field]))

@@ -3,8 +3,10 @@
 import errno
 import socket
 import threading
+from ipaddress import ip_address
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from streamminer.errors import InputError, StateError
 from streamminer.pipeline.lookups import Lookups
@@ -21,10 +23,8 @@ class Server:
         listener = _listen(settings.host, settings.port, or_any_port)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         self.url = f"http://{host}:{listener.getsockname()[1]}"
-        config = uvicorn.Config(
-            create_app(lookups), log_config=None, access_log=False, timeout_graceful_shutdown=3
-        )
-        self._lookups, self._server = lookups, uvicorn.Server(config)
+        app = create_app(lookups, local=ip_address(listener.getsockname()[0]).is_loopback)
+        self._lookups, self._server = lookups, uvicorn.Server(configured(app))
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 
@@ -36,6 +36,20 @@ class Server:
     def close(self) -> None:
         self._server.should_exit = True
         self._thread.join()
+
+
+def configured(app: ASGIApp) -> uvicorn.Config:
+    """Set the server up with nothing that costs each request time and is not used."""
+    return uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        lifespan="off",
+        timeout_graceful_shutdown=3,
+    )
 
 
 def _listen(host: str, port: int, or_any_port: bool) -> socket.socket:
