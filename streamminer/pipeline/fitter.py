@@ -1,13 +1,17 @@
 """Fitting the segments' recommendation models, on one thread beside the miner's."""
 
 import logging
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import FrameType
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
+
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from streamminer.baskets import Baskets
 from streamminer.pipeline.segment import SegmentMiner
@@ -65,6 +69,8 @@ class Fitter:
     """Refits what has changed, the longest unfitted first, with about a tenth of the time."""
 
     def __init__(self) -> None:
+        # Left alone, BLAS takes every core from the pipeline, and spins on those that are busy.
+        threadpool_limits(1, "blas")
         self._progress: WeakKeyDictionary[SegmentMiner, _Progress] = WeakKeyDictionary()
         self._thread: threading.Thread | None = None
         self._fitted: deque[_Fitted] = deque()
@@ -117,11 +123,11 @@ class Fitter:
             jobs.append(_Job(ref(segment), progress, window, segment.past.history, now_us))
             if sum(len(job.window) for job in jobs) > _BASKETS_AT_A_TIME:
                 break
-        # A daemon, because a fit cannot be interrupted and the process must not wait for it.
-        self._thread = threading.Thread(None, self._work, "fitter", (jobs, started_s), daemon=True)
+        self._thread = threading.Thread(None, self._work, "fitter", (jobs, started_s))
         self._thread.start()
 
     def _work(self, jobs: deque[_Job], started_s: float) -> None:
+        sys.settrace(_end_with_the_program)
         while jobs:
             segment, progress, window, history, now_us = jobs.popleft()
             try:
@@ -131,3 +137,10 @@ class Fitter:
             except Exception:
                 log.exception("A recommendation model could not be fitted, so the last one stays.")
         self._paid_at_s = max(self._paid_at_s, started_s) + _COST * (time.monotonic() - started_s)
+
+
+def _end_with_the_program(frame: FrameType, *_: object) -> None:
+    """End a fit at its next step. A daemon thread would crash if the exit found it in BLAS."""
+    is_step = frame.f_globals.get("__package__") == "streamminer.recommend"
+    if is_step and not threading.main_thread().is_alive():
+        raise SystemExit

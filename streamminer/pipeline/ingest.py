@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 _FULL_CHUNK = 500
 # Larger batches decode more slowly, since they fall out of the cache.
 _LARGEST_BATCH = 2_500
+# Each poll costs a write or two for each partition, however little it brings.
+_SHORTEST_ROUND_S = 0.04
 _CHECK_EVERY_NS = 2_000_000_000
 # Each partition has its own nanosecond of such a tick, so that workers never stamp a tie.
 _TICK_NS = 64
@@ -66,7 +68,7 @@ class Ingest:
 
     def step(self, timeout_s: float = 0) -> bool:
         """Store what one poll brings, and say whether it brought anything."""
-        consumer = self._consumer or self._join()
+        consumer, started_s = self._consumer or self._join(), time.monotonic()
         self._recover(consumer)
         try:
             batches = consumer.poll(timeout_s)
@@ -84,6 +86,8 @@ class Ingest:
         self._unsure -= stored.keys()
         consumer.commit(stored)
         self._check_positions(batches)
+        if timeout_s and all(each.topic_end - each.end < _FULL_CHUNK for each in batches):
+            time.sleep(max(0, started_s + _SHORTEST_ROUND_S - time.monotonic()))
         return bool(moved)
 
     def close(self) -> None:

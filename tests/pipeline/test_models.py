@@ -1,6 +1,9 @@
 """The recommendation models: what they are fitted to, and when."""
 
+import subprocess
+import sys
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -33,7 +36,8 @@ def fits(monkeypatch):
 
     monkeypatch.setattr(fitter, "fit", noting)
     monkeypatch.setattr(fitter, "time", SimpleNamespace(monotonic=lambda: noted.now_s))
-    return noted
+    yield noted
+    noted.may_end.set()
 
 
 def run_and_fit(rig, messages=()):
@@ -83,7 +87,28 @@ def test_refreshes_and_closing_do_not_wait_for_a_fit(fits):
     rig.assert_holds(items_of(shop.standing(FEED[:30])))
     rig.miner.close()
     assert (fits.tuned, rig.status()["model"]) == ([], None)
-    fits.may_end.set()
+
+
+ENDLESS_FIT = """
+import threading, numpy
+from streamminer.pipeline import fitter
+from tests.pipeline.rig import Rig
+
+def endless(*arguments, fit=fitter.fit):
+    while fit(*arguments):
+        begun.set()
+        numpy.linalg.inv(numpy.eye(1_500))
+
+fitter.fit, begun, rig = endless, threading.Event(), Rig(models=True)
+rig.run([{"items": ["tea", "milk"]}])
+begun.wait()
+"""
+
+
+def test_a_process_ends_cleanly_in_the_middle_of_a_fit():
+    command, root = [sys.executable, "-c", ENDLESS_FIT], Path(__file__).parents[2]
+    ended = subprocess.run(command, cwd=root, capture_output=True, timeout=180, check=False)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def test_a_busy_feed_is_refitted_a_tenth_of_the_time_and_a_quiet_one_once_more(fits):
