@@ -10,7 +10,7 @@ from streamminer.mining.bitmaps import count_by_bitmaps
 from streamminer.mining.frequent import find_frequent
 from streamminer.mining.hashtree import HashTree
 from streamminer.settings import MiningSettings
-from streamminer.window.tracked import _ITEMSETS_PER_BASKET
+from streamminer.window.tracked import suits_hash_tree
 
 _BATCHES = (1, 10, 30, 100, 300, 1_000, 10_000)
 
@@ -40,7 +40,7 @@ def _compare(baskets, support):
             _time("bitmaps", by_bitmaps, batches, tree),
         ]
         answers.check_figures(f"a batch of {size}", *figures)
-        chosen, other = figures[::-1] if size * _ITEMSETS_PER_BASKET > tree.size else figures
+        chosen, other = figures if suits_hash_tree(size, tree.size) else figures[::-1]
         work = f"{tree.size:,} itemsets, batch of {size:,}: {chosen.name}"
         rows.append(Row(work, "s", chosen, other))
     return rows

@@ -47,7 +47,7 @@ class Rejection(NamedTuple):
 class Messages:
     """A run of messages: one row of ``FIELDS`` and one basket each.
 
-    A sale's basket holds what was bought, a line's holds its item, and a void's is empty.
+    A sale's basket holds what was bought, a line's starts with its item, and a void's is empty.
     """
 
     fields: NDArray[Any]

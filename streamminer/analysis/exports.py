@@ -112,9 +112,13 @@ def _lists(sides: list[tuple[Any, ...]]) -> "pl.Series":
         flat = pl.Series(items, dtype=pl.Int64)
     else:
         flat = pl.Series(items if kinds == {str} else list(map(str, items)), dtype=pl.String)
-    rows = np.arange(len(sides)).repeat(np.fromiter(map(len, sides), np.int64, len(sides)))
-    frame = pl.DataFrame({"row": rows, "item": flat}).set_sorted("row")
-    return frame.group_by("row", maintain_order=True).agg("item")["item"]
+    sizes = np.fromiter(map(len, sides), np.int64, len(sides))
+    frame = pl.DataFrame({"row": np.arange(len(sides)).repeat(sizes), "item": flat})
+    lists = frame.set_sorted("row").group_by("row", maintain_order=True).agg("item")["item"]
+    if sizes.all():
+        return lists
+    empty = pl.Series([[]], dtype=lists.dtype)
+    return lists.append(empty).gather(np.where(sizes > 0, (sizes > 0).cumsum() - 1, -1))
 
 
 def _delimited(pages: Iterable[Columns], separator: str) -> Iterator[bytes]:

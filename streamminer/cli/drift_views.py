@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 
-from streamminer.analysis.exports import cell
 from streamminer.cli.output import Columns, Output, printable
 from streamminer.drift import Finding
 from streamminer.ports import ALL
@@ -98,7 +97,7 @@ def _columns(records: Sequence[Record], out: Output, *first: str) -> Columns:
         return {name: [each[name] for each in records] for name in names}
     columns = {name: [each[name] for each in records] for name in (*first, "kind")}
     for side in ("antecedent", "consequent"):
-        columns[f"{side}_items"] = [cell(tuple(each[side])) for each in records]
+        columns[side] = [tuple(each[side]) for each in records]
     for level in ("before", "after"):
         for name in ("count", "antecedent_count", "confidence"):
             columns[f"{level}_{name}"] = [each[level][name] for each in records]

@@ -126,6 +126,9 @@ def _exit_codes() -> Iterator[None]:
         yield
     except (InputError, BudgetError) as error:
         raise _UsageFailure(str(error)) from None
+    except MemoryError:
+        advice = "raise the support, or lower max_length, max_itemsets or max_rules"
+        raise _UsageFailure(f"there is not enough memory: {advice}") from None
     except BrokenPipeError:
         # The reader has all that it wants, as `head` does. Python flushes once more on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

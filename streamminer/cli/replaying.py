@@ -1,6 +1,7 @@
 """Replaying records on the in-process adapters."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -17,7 +18,7 @@ from streamminer.errors import InputError
 from streamminer.pipeline.replay import Replay
 from streamminer.pipeline.status import read_status
 from streamminer.ports import ALL, Record
-from streamminer.settings import FilterSettings, Settings
+from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules
 from streamminer.sources.message_files import Script
 
@@ -29,6 +30,8 @@ Listener = Callable[[str, Iterable[Record]], object]
 
 class _Overheard(MemoryBroker):
     """Hands what the pipeline publishes to a listener, instead of keeping it."""
+
+    max_record_bytes = math.inf  # Whether a line of a file is too large is for ingest to say.
 
     def __init__(self, listener: Listener) -> None:
         super().__init__()
@@ -62,8 +65,6 @@ def replay_file(file: str, settings: Settings, out: Output) -> None:
     """Replay a file, and give every record as jsonl, or else the last window's rules."""
     script, remaining = file_script(file, settings, "store")
     if out.form == "jsonl":
-        if any(getattr(settings, name) for name in vars(FilterSettings())):
-            log.warning("Filters do not apply: the service publishes every strong rule.")
         with out.open() as stream:
             _run(script, remaining, lambda role, records: _write_records(stream, role, records))
         return

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from streamminer.baskets import Baskets, offsets_of
+from streamminer.baskets import Baskets
 from streamminer.kernels import Int64s, Mask
 from streamminer.messages import FIELDS, LINE, SALE, VOID, Messages
 from streamminer.window import chains
@@ -85,16 +85,16 @@ class Ledger:
     def _assemble(self, lines: Int64s, receipts: Int64s, positions: Int64s) -> None:
         """Add a row for each receipt of some lines, which are in order of receipt."""
         table = self.rows
-        _, starts, sizes = np.unique(receipts, return_index=True, return_counts=True)
-        items = table.baskets(lines)  # One each, but two may count as the same.
+        _, starts, counts = np.unique(receipts, return_index=True, return_counts=True)
+        items = table.baskets(lines)  # They may share attributes, or count as the same item.
         same_ids = np.arange(len(items.items), dtype=np.int32)
-        joined = Baskets(offsets_of(sizes), items.item_ids, items.items)
+        joined = Baskets(items.offsets[np.append(starts, len(lines))], items.item_ids, items.items)
         columns = {name: table[name][lines[starts]] for name in ("ts_us", "segment")}
         columns[table.position] = positions[starts]
         assembled = table.append(
             joined.relabel(same_ids, items.items), positions[starts], **columns
         )
-        table["to_receipt"][lines] = np.repeat(assembled, sizes) - lines
+        table["to_receipt"][lines] = np.repeat(assembled, counts) - lines
         self._let_in(assembled)
 
 

@@ -35,8 +35,11 @@ _SHARE = 1.3
 _QUIET_COUNT = 12
 # Past this share of the window, mining the arrivals at every refresh costs more than reruns.
 _MOST_ARRIVALS = 0.25
-# The hash tree takes about as long for one basket as bitmaps take for this many itemsets.
-_ITEMSETS_PER_BASKET = 600
+
+
+def suits_hash_tree(baskets: int, itemsets: int) -> bool:
+    """Whether a batch is counted sooner by the hash tree than by bitmaps, as measured."""
+    return baskets <= 40 + itemsets // 750
 
 
 class Tracked:
@@ -64,7 +67,7 @@ class Tracked:
         self._arrivals.append(entered)
         self._arrivals_ceiling += len(entered)
         self._counts[ROOT] += len(entered) - len(left)
-        if max(len(entered), len(left)) * _ITEMSETS_PER_BASKET <= self.tree.size:
+        if suits_hash_tree(max(len(entered), len(left)), self.tree.size):
             self.tree.count(entered, 1, self._counts)
             self.tree.count(left, -1, self._counts)
             return

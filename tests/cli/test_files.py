@@ -105,6 +105,40 @@ def test_replay_reports_a_bad_message_and_carries_on():
     assert published[-1]["topic"] == "rules"
 
 
+def test_replay_rejects_a_message_that_is_too_large_and_carries_on():
+    huge = json.dumps({"items": ["tea"], "note": "x" * 5_000_000})
+    published = records("replay", saved("huge.jsonl", f"{huge}\n{MESSAGES}"), *ALL_RULES)
+    reasons = [each["headers"]["reason"] for each in published if each["topic"] == "rejected"]
+    assert (reasons, published[-1]["topic"]) == (["too_large"], "rules")
+
+
+def test_lines_come_to_the_same_as_sales_with_attributes_and_levels():
+    bought = [["tea", "milk", "bag"], ["cake", "tea"], ["bag"], ["milk"]]
+    heads = [{"id": at, "ts": 1_700_000_000 + 40_000 * at} for at in range(len(bought))]
+    pairs = list(zip(heads, bought, strict=True))
+    feeds = {
+        "sales": [head | {"items": items} for head, items in pairs],
+        "lines": [head | {"item": item} for head, items in pairs for item in items],
+    }
+    flags = "--attribute weekday --ignore bag --catalog catalog.csv --also-level aisle --format csv"
+    sales, lines = (
+        call(
+            "replay",
+            saved(f"{name}.jsonl", "\n".join(map(json.dumps, feed))),
+            *flags.split(),
+            *ALL_RULES,
+        ).stdout
+        for name, feed in feeds.items()
+    )
+    assert "aisle=drinks,weekday=Tuesday" in sales
+    assert lines == sales
+
+
+def test_replay_publishes_only_the_rules_that_pass_a_filter():
+    published = records("replay", "sales.csv", "--with-consequent", "milk", *ALL_RULES)
+    assert {"milk" in each["key"][2] for each in published if each["topic"] == "rules"} == {True}
+
+
 def test_replay_keeps_a_window_for_each_segment():
     published = records("replay", "sales.csv", "--segment-by", "Shop", *ALL_RULES)
     assert {each["key"][0] for each in published} == {"all", "north", "south"}

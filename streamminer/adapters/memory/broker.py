@@ -10,7 +10,7 @@ from zlib import crc32
 
 from streamminer.adapters.memory.partition import Partition
 from streamminer.errors import StateError
-from streamminer.ports import Batch, Extent, OutOfRangeError, Record, Topic
+from streamminer.ports import MAX_RECORD_BYTES, Batch, Extent, OutOfRangeError, Record, Topic
 
 POLL_RECORDS = 4_000
 _PUBLISH_RECORDS = 1_000
@@ -104,6 +104,8 @@ class MemoryConsumer:
 class MemoryBroker:
     """The ``Broker`` port in process. ``now_ms`` stamps the records, by default with the time."""
 
+    max_record_bytes: float = MAX_RECORD_BYTES
+
     def __init__(self, now_ms: Callable[[], int] | None = None) -> None:
         self._now_ms = now_ms or (lambda: time.time_ns() // 1_000_000)
         self._topics: dict[str, _Topic] = {}
@@ -133,6 +135,8 @@ class MemoryBroker:
         # The iterable may be slow or endless, so it is drawn from outside the lock.
         remaining = iter(records)
         while drawn := list(islice(remaining, _PUBLISH_RECORDS)):
+            if any(len(value or b"") > self.max_record_bytes for _, value, _ in drawn):
+                raise StateError(f"a record is over {self.max_record_bytes:,} bytes")
             self._find(topic).append(drawn, self._now_ms())
 
     def scan(self, topic: str) -> Iterator[Record]:

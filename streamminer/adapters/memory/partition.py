@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from streamminer.errors import StateError
-from streamminer.ports import MAX_RECORD_BYTES, Batch, Record
+from streamminer.ports import Batch, Record
 
 
 class Partition:
@@ -29,8 +29,6 @@ class Partition:
     def append(self, record: Record, time_ms: int) -> None:
         """Add a record, which on a compacted topic hides the last one with its key."""
         key, value, headers = record
-        if value and len(value) > MAX_RECORD_BYTES:
-            raise StateError(f"a record of {len(value):,} bytes is over {MAX_RECORD_BYTES:,}")
         if self._latest is not None:
             if key is None:
                 raise StateError("a compacted topic takes no record without a key")

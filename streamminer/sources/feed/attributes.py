@@ -6,7 +6,7 @@ import numpy as np
 
 from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import InputError
-from streamminer.kernels import Int64s, Mask
+from streamminer.kernels import Int64s
 from streamminer.numbering import DROPPED, Numbered, number_values
 from streamminer.settings import FeedSettings
 from streamminer.sources.bins import Bins, parse_bins
@@ -38,11 +38,9 @@ class Attributes:
     def __len__(self) -> int:
         return len(self._readers)
 
-    def add(
-        self, baskets: Baskets, roots: Column, times_us: Int64s, sales: Mask, verdicts: Verdicts
-    ) -> Baskets:
-        """Add the attributes to each sale in which something was bought."""
-        rows = np.flatnonzero(sales & verdicts.kept & (baskets.sizes > 0))
+    def add(self, baskets: Baskets, roots: Column, times_us: Int64s, verdicts: Verdicts) -> Baskets:
+        """Add the attributes to each line, and each sale in which something was bought."""
+        rows = np.flatnonzero(verdicts.kept & (baskets.sizes > 0))
         roots = [roots[row] for row in rows.tolist()]
         names, columns = list(baskets.items), []
         for name, read in self._readers.items():

@@ -1,6 +1,5 @@
 """Batches of records, classified as sales, voids and lines."""
 
-import logging
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -29,8 +28,6 @@ Fields = NDArray[Any]
 
 _NO_ITEMS = "No list of items, item or void was found: check the format, mapping or preset."
 
-log = logging.getLogger(__name__)
-
 
 class Decoded(NamedTuple):
     """What became of a batch: each record is a message, a rejection or skipped."""
@@ -54,7 +51,6 @@ class Decoder:
 
     def __init__(self, settings: FeedSettings) -> None:
         self._zone = settings.timezone
-        self._warned = False
         self._layout = Layout(settings)
         self._attributes = Attributes(settings, self._layout)
         self._parser = Parser(self._layout.document_type(), settings.schema_registry)
@@ -159,16 +155,12 @@ class Decoder:
     ) -> Baskets:
         sizes = _sizes(lists, verdicts)
         baskets = purchases(list(chain.from_iterable(lists)), sizes, self._layout.entry, verdicts)
-        sales = fields["kind"] == SALE
         # Before the attributes: a retry may be sent in another part of the day.
-        if (untimed := fields["untimed"] & sales).any():
+        if (untimed := fields["untimed"] & (fields["kind"] == SALE)).any():
             fields["detail"][untimed] = basket_keys(baskets)[untimed]
         if not self._attributes:
             return baskets
-        if not self._warned and (verdicts.kept & (fields["kind"] == LINE)).any():
-            self._warned = True
-            log.warning("Attributes are added to whole sales: receipts sent as lines get none.")
-        return self._attributes.add(baskets, roots, fields["ts_us"], sales, verdicts)
+        return self._attributes.add(baskets, roots, fields["ts_us"], verdicts)
 
 
 def _are(values: Column, kind: Any) -> Mask:

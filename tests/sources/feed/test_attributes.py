@@ -44,10 +44,9 @@ def test_the_calendar_is_the_local_one(zone, ts, weekday, part):
     assert found == [{"a", f"weekday={weekday}", f"part_of_day={part}"}]
 
 
-def test_only_a_sale_with_a_purchase_gets_attributes(caplog):
-    sent = [{"items": []}, {"id": 1, "void": True}, {"id": 1, "item": "a"}]
-    assert baskets(*sent, attribute="weekday") == [set(), set(), {"a"}]
-    assert "lines get none" in caplog.text
+def test_only_a_purchase_gets_attributes():
+    sent = [{"items": []}, {"id": 1, "void": True}, {"id": 1, "item": "a", "ts": TS}]
+    assert baskets(*sent, attribute="weekday") == [set(), set(), {"a", "weekday=Saturday"}]
 
 
 def test_attributes_are_no_part_of_what_makes_a_retry():
