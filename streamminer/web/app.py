@@ -1,9 +1,9 @@
 """The application: the endpoints and the dashboard, behind one guard and one error shape."""
 
+import logging
 import re
-from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Awaitable, Callable
+from functools import cache, lru_cache
 
 import msgspec
 from starlette.applications import Starlette
@@ -21,9 +21,12 @@ from streamminer.web.endpoints import ENDPOINTS, Endpoint
 from streamminer.web.openapi import openapi
 from streamminer.web.queries import read_query
 
+log = logging.getLogger(__name__)
+
 MAX_BODY_BYTES = 1_000_000
 
 _BAD_REQUESTS = InputError, msgspec.DecodeError, ClientDisconnect
+_FORESEEN = *_BAD_REQUESTS, HTTPException, StreamminerError
 _LOOPBACK = rb"(?:(?:[\w-]+\.)*localhost\.?|127(?:\.\d{1,3}){3}|\[::1\])(?::\d+)?"
 _LOCAL = {
     b"host": re.compile(_LOOPBACK, re.IGNORECASE),
@@ -41,44 +44,55 @@ def create_app(lookups: Lookups, *, local: bool = True) -> ASGIApp:
     A ``local`` one refuses other sites, which could otherwise point their own name at 127.0.0.1
     and read it through the user's browser.
     """
-    paths = defaultdict[str, list[Endpoint]](list)
-    for endpoint in ENDPOINTS:
-        paths[endpoint.path].append(endpoint)
+    own = {(each.method, each.path): _responder(lookups, each) for each in ENDPOINTS}
     described = cache(openapi)
     routes = [
-        *(_route(lookups, path, endpoints) for path, endpoints in paths.items()),
+        *(Route(path, respond, methods=[method]) for (method, path), respond in own.items()),
         Route("/openapi.json", lambda _: _json(described())),
         *dashboard.routes(lookups),
     ]
     # The handler of Exception only words the answer: the server still logs the traceback.
-    errors = *_BAD_REQUESTS, HTTPException, StreamminerError, Exception
-    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _error))
+    routed = Starlette(
+        routes=routes, exception_handlers=dict.fromkeys((*_FORESEEN, Exception), _error)
+    )
 
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        chosen = _refusal(HTTPException(403, _FOREIGN)) if _is_foreign(scope) else app
-        await chosen(scope, receive, send)
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        reply: ASGIApp = routed
+        if local and _is_foreign(scope):
+            reply = _refusal(HTTPException(403, _FOREIGN))
+        # Starlette's layers would add a fifth to a look-up, so they get only what is left.
+        elif respond := own.get((scope["method"], scope["path"])):
+            reply = await respond(Request(scope, receive))
+        await reply(scope, receive, send)
 
-    return guarded if local else app
+    return app
 
 
 def _is_foreign(scope: Scope) -> bool:
-    headers = scope.get("headers", ())
-    return any(name in _LOCAL and not _LOCAL[name].fullmatch(value) for name, value in headers)
+    return any(not _is_local(name, value) for name, value in scope["headers"] if name in _LOCAL)
 
 
-def _route(lookups: Lookups, path: str, endpoints: Iterable[Endpoint]) -> Route:
-    by_method = {each.method: (each, each.types[0]) for each in endpoints}
+@lru_cache(64)
+def _is_local(header: bytes, value: bytes) -> bool:
+    return bool(_LOCAL[header].fullmatch(value))
+
+
+def _responder(lookups: Lookups, endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
+    (method, _, answer, waits), (kind, _) = endpoint, endpoint.types
 
     async def respond(request: Request) -> Response:
-        posted = request.method == "POST"
-        endpoint, kind = by_method["POST" if posted else "GET"]
-        body = await _body(request) if posted else None
-        query = read_query(kind, request.scope["query_string"], body)
-        if endpoint.waits(lookups, query):
-            return await run_in_threadpool(lambda: _json(endpoint.answer(lookups, query)))
-        return _json(endpoint.answer(lookups, query))
+        try:
+            body = await _body(request) if method == "POST" else None
+            query = read_query(kind, request.scope["query_string"], body)
+            if waits(lookups, query):
+                return await run_in_threadpool(lambda: _json(answer(lookups, query)))
+            return _json(answer(lookups, query))
+        except Exception as error:
+            if not isinstance(error, _FORESEEN):
+                log.exception("%s %s failed.", method, endpoint.path)
+            return _refusal(error)
 
-    return Route(path, respond, methods=list(by_method))
+    return respond
 
 
 async def _body(request: Request) -> bytes:

@@ -1,9 +1,10 @@
 """What requests may ask, and reading that from a query string and a JSON body."""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, Literal, TypeVar, cast
 from urllib.parse import parse_qsl
 
@@ -27,6 +28,7 @@ MAX_PAGE = 10_000
 PAGE = 100
 
 _MOST_PATTERNS = 100
+_LONGEST_CACHED = 2_000
 _Cart = Annotated[tuple[str | int, ...], Meta(max_length=MAX_BASKET_ITEMS)]
 _Names = Annotated[tuple[str, ...], Meta(max_length=_MOST_PATTERNS)]
 
@@ -161,11 +163,20 @@ def _parameters(kind: Any) -> dict[str, bool]:
     return {field.name: describe(field).repeatable for field in fields(kind)}
 
 
-def _pairs(query_string: bytes) -> list[tuple[str, str]]:
+def _pairs(query_string: bytes) -> Iterable[tuple[str, str]]:
+    parts = filter(None, query_string.split(b"&"))
+    return map(_known_pair if len(query_string) <= _LONGEST_CACHED else _pair, parts)
+
+
+def _pair(part: bytes) -> tuple[str, str]:
     try:
-        return parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict")
+        return parse_qsl(part.decode(), keep_blank_values=True, errors="strict")[0]
     except UnicodeError:
         raise InputError("the query string must be UTF-8, percent-encoded") from None
+
+
+# Decoding a cart's items anew would take half as long as ranking for it.
+_known_pair = lru_cache(10_000)(_pair)
 
 
 def _json_object(body: bytes) -> dict[str, Any]:

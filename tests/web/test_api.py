@@ -1,62 +1,15 @@
-import json
+import asyncio
 import socket
 from contextlib import closing
 
 import httpx
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from streamminer.adapters.memory import MemoryBroker, MemoryStore
 from streamminer.errors import InputError, UnavailableError
-from streamminer.pipeline.ingest import Ingest
-from streamminer.pipeline.lookups import Lookups
-from streamminer.pipeline.miner import Miner
-from streamminer.ports import Record
-from streamminer.settings import Settings, parse
-from streamminer.sources.items import ItemRules
-from streamminer.web.app import MAX_BODY_BYTES
+from streamminer.settings import Settings
+from streamminer.web.app import MAX_BODY_BYTES, create_app
 from streamminer.web.server import Server
-
-SETTINGS = {"port": 0, "min_count": 2, "segment_by": "store", "ignore": "bag"}
-
-
-class Shop:
-    """A pipeline in memory that a test steps by hand, behind a real HTTP server."""
-
-    def __init__(self, **settings):
-        self.settings = parse(Settings, SETTINGS | settings)
-        self.broker, self.store = MemoryBroker(), MemoryStore()
-        self.broker.create("pos.transactions", partitions=1)
-        self.ingest = Ingest(self.broker, self.store, self.settings)
-        self.miner = Miner(self.broker, self.store, self.settings)
-        self.lookups = Lookups(self.store, ItemRules(self.settings))
-        self.server = Server(self.lookups, self.settings)
-        self.http = httpx.Client(base_url=self.server.url, trust_env=False)
-
-    def send(self, *messages):
-        records = [Record(None, json.dumps(each).encode()) for each in messages]
-        self.broker.publish("pos.transactions", records)
-        while self.ingest.step():
-            pass
-
-    def sell(self, *baskets, store="s1"):
-        self.send(*({"store": store, "items": basket.split()} for basket in baskets))
-        while self.miner.read():
-            pass
-        self.miner.refresh()
-        self.server.step(0)
-
-    def metrics(self):
-        families = text_string_to_metric_families(self.http.get("/metrics").text)
-        return {
-            ":".join([name.removeprefix("streamminer_"), *filter(None, labels.values())]): value
-            for family in families
-            for name, labels, value, *_ in family.samples
-        }
-
-    def close(self):
-        self.http.close()
-        self.server.close()
+from tests.web.shop import Shop
 
 
 @pytest.fixture
@@ -71,22 +24,6 @@ def shop():
         shop.sell(*["bread butter"] * 3, "bread", *["tea"] * 4)
         shop.sell(*["007 jam"] * 2, store="100%")
         yield shop
-
-
-def test_a_recommendation_has_its_reason_and_generation(shop):
-    answer = shop.http.get("/v1/recommendations?item=bread&limit=1").json()
-    (best,) = answer["recommendations"]
-    assert (best["item"], best["name"]) == ("butter", "butter")
-    assert best["because"] == {"antecedent": ["bread"], "count": 3, "confidence": 0.75, "lift": 2.5}
-    assert answer["segment"] == "all"
-    assert answer["generation"] == shop.http.get("/v1/status").json()["generation"]
-
-
-def test_get_and_post_agree_however_the_cart_is_written(shop):
-    got = shop.http.get("/v1/recommendations?item=bread&item=007&limit=3").json()
-    cart = {"items": ["007", " bread ", "bag", ""], "limit": 3}
-    assert shop.http.post("/v1/recommendations", json=cart).json() == got
-    assert {each["item"] for each in got["recommendations"]} == {"butter", "jam", "tea"}
 
 
 def test_rules_come_in_pages_and_by_segment(shop):
@@ -108,7 +45,21 @@ def test_rules_come_in_pages_and_by_segment(shop):
         ("GET /v1/status?segment=west", None, 404, "no such segment"),
         ("GET /v1/rules?limit=many", None, 400, "limit"),
         ("GET /v1/recommendations?limit=0", None, 400, "limit"),
-        ("GET /v1/recommendations?itme=bread", None, 400, "itme"),
+        ("GET /v1/recommendations?itme=bread", None, 400, "did you mean item?"),
+        ("GET /v1/recommendations?limit=1&limit=2", None, 400, "only one value"),
+        ("GET /v1/recommendations?item=caf%E9", None, 400, "UTF-8"),
+        ("GET /v1/recommendations?category=Fruit", None, 400, "catalog"),
+        ("GET /v1/rules?with_itme=tea", None, 400, "did you mean with_item?"),
+        ("GET /v1/rules?where=lyft>2", None, 400, "did you mean lift?"),
+        ("GET /v1/rules?fdr=5", None, 400, "fdr: expected a fraction"),
+        ("GET /v1/rules?" + "where=lift>1&" * 101, None, 400, "at most 100"),
+        ("GET /v1/itemsets?non_redundant=true", None, 400, "is for rules"),
+        ("GET /v1/drift?since=yesterday", None, 400, "since: expected a time"),
+        ("GET /v1/drift?segment=west", None, 404, "no such segment"),
+        ("GET /v1/segments?limit=1", None, 400, "it takes none"),
+        ("POST /v1/recommendations", b'{"item": ["tea"]}', 400, "did you mean items?"),
+        ("POST /v1/recommendations/batch", b"{}", 400, "carts"),
+        ("POST /v1/recommendations/batch", b'{"carts": [%b[]]}' % (b"[]," * 1000), 400, "1000"),
         ("POST /v1/recommendations", b"", 400, "JSON object"),
         ("POST /v1/recommendations", b'["bread"]', 400, "JSON object"),
         ("POST /v1/recommendations", b'{"items": ["\xff"]}', 400, "JSON object"),
@@ -127,13 +78,13 @@ def test_every_error_has_one_shape(shop, request_line, body, status, message):
 
 def test_it_is_healthy_at_once_and_ready_once_published(new_shop):
     def statuses():
-        paths = "/healthz", "/v1/status", "/metrics", "/readyz", "/v1/rules"
+        paths = "/healthz", "/v1/status", "/metrics", "/readyz", "/v1/rules", "/v1/recommendations"
         return [new_shop.http.get(path).status_code for path in paths]
 
-    assert statuses() == [200, 200, 200, 503, 503]
+    assert statuses() == [200, 200, 200, 503, 503, 503]
     assert new_shop.metrics()["publishing"] == 0
     new_shop.sell("tea")
-    assert statuses() == [200] * 5
+    assert statuses() == [200] * 6
 
 
 @pytest.mark.parametrize(("failure", "status"), [(UnavailableError, 503), (KeyError, 500)])
@@ -141,6 +92,7 @@ def test_the_last_rules_are_served_while_the_store_fails(shop, monkeypatch, fail
     def fail(*_, **__):
         raise failure("away")
 
+    shop.get("/v1/rules")
     monkeypatch.setattr(shop.store, "read_segment", fail)
     assert shop.http.get("/v1/rules").json()["total"] == 4
     response = shop.http.get("/v1/status", headers={"connection": "close"})
@@ -153,7 +105,9 @@ def test_metrics_account_for_every_message(new_shop):
     new_shop.sell("tea milk", "tea milk")
     new_shop.send({"items": ["cake"]})
     metrics = new_shop.metrics()
-    assert {name: n for name, n in metrics.items() if ":" in name and n} == {
+    assert {
+        name: n for name, n in metrics.items() if name.startswith("messages") and ":" in name and n
+    } == {
         "messages_total:basket": 3,
         "messages_total:repeat": 1,
         "messages_total:void": 1,
@@ -174,6 +128,32 @@ def test_metrics_show_a_raised_threshold_and_old_rules():
         metrics = shop.metrics()
     assert (metrics["min_count_raised"], metrics["min_count"]) == (1, 3)
     assert metrics["rules_age_seconds"] > 4 * 365 * 86_400 > metrics["miner_silence_seconds"]
+
+
+@pytest.mark.parametrize("path", ["/v1/rules", "/", "/openapi.json"])
+@pytest.mark.parametrize(
+    ("header", "value", "status"),
+    [
+        ("Host", "localhost:9000", 200),
+        ("Host", "[::1]", 200),
+        ("Origin", "http://127.0.0.1:3000", 200),
+        ("Host", "shop.example", 403),
+        ("Host", "localhost.shop.example", 403),
+        ("Host", "127.0.0.1.shop.example:8080", 403),
+        ("Origin", "https://shop.example", 403),
+        ("Origin", "null", 403),
+    ],
+)
+def test_on_loopback_only_local_names_are_served(shop, path, header, value, status):
+    response = shop.http.get(path, headers={header: value})
+    assert response.status_code == status
+    assert status == 200 or "loopback" in response.json()["error"]["message"]
+
+
+def test_on_a_public_address_any_name_is_served(shop):
+    transport = httpx.ASGITransport(create_app(shop.lookups, local=False))
+    request = httpx.Request("GET", "http://shop.example/healthz")
+    assert asyncio.run(transport.handle_async_request(request)).status_code == 200
 
 
 def test_a_taken_port_is_refused_unless_any_will_do(shop):
