@@ -26,6 +26,9 @@ SUITES = [
     "latency",
     "feeds",
     "memory",
+    "recommendations",
+    "lookups",
+    "drift",
 ]
 
 

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from functools import cache, partial
 
 import confluent_kafka
 import msgspec
@@ -98,7 +98,7 @@ class Pipeline:
         self.kafka, self.redis = _servers()
         self.settings = Settings(name=self.name, kafka=self.kafka, redis=self.redis)
         self.topic = self.settings.topic("transactions")
-        self._process = None
+        self._processes = []
         with closing(connect_broker(self.settings)) as broker:
             create_input_topic(broker, self.settings)
             create_output_topics(broker, self.settings)
@@ -119,26 +119,29 @@ class Pipeline:
         return sent
 
     @contextmanager
-    def running(self, command, **settings):
-        """Run ``streamminer COMMAND`` with these settings."""
+    def running(self, *commands, **settings):
+        """Run a process of ``streamminer COMMAND`` for each command, with these settings."""
         place = {"name": self.name, "kafka": self.kafka, "redis": self.redis, "port": free_port()}
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in (place | settings).items()]
         with tempfile.TemporaryFile() as self._log:
-            self._process = subprocess.Popen([STREAMMINER, command, *flags], stderr=self._log)
+            start = partial(subprocess.Popen, stderr=self._log)
+            self._processes = [start([STREAMMINER, command, *flags]) for command in commands]
             try:
                 yield
             finally:
-                self._process.kill()
-                self._process.wait()
+                for process in self._processes:
+                    process.kill()
+                    process.wait()
 
     def peak_mb(self):
-        return peak_mb(self._process.pid)
+        return sum(peak_mb(process.pid) for process in self._processes)
 
     def wait_for(self, condition, what):
         """Give the first true value of a condition, as long as the process lives."""
         deadline = time.monotonic() + _PATIENCE_S
         while not (value := condition()):
-            if self._process.poll() is not None or time.monotonic() > deadline:
+            ended = any(process.poll() is not None for process in self._processes)
+            if ended or time.monotonic() > deadline:
                 self._log.seek(0)
                 raise RuntimeError(
                     f"waited in vain for {what}; the log:\n{self._log.read().decode()}"
@@ -165,19 +168,19 @@ class Pipeline:
 
             self.wait_for(published, "the rules")
 
-    def catch_up(self, messages, kept, **settings):
+    def catch_up(self, messages, kept, commands=("run",), **settings):
         """Clear a backlog, which must leave the ``kept`` sales in the window.
 
         Gives the messages a second until all are stored, and until their rules are published.
         """
 
         def read():
-            time.sleep(0.01)
+            time.sleep(0.02)
             return read_status(store, "all", 0)["read"]
 
         with (
             closing(connect_store(self.settings)) as store,
-            self.running("run", min_support=SUPPORT, **settings),
+            self.running(*commands, min_support=SUPPORT, **settings),
         ):
             first = self.wait_for(read, "the first batch")
             storing_s, _ = timed(

@@ -17,6 +17,11 @@ from streamminer.adapters.kafka import config
 
 _QUIX = Path(sys.prefix).with_name("quix") / "bin/python", "-m", "benchmarks.quix_script"
 _TARGETS = {"kafka-python": 4, "confluent": 10}
+# Our commands, and the number of Quix Streams processes beside them.
+_LAYOUTS = {
+    "one process": (["run"], 1),
+    "all cores": (["ingest"] * 3 + ["miner", "api"], len(os.sched_getaffinity(0))),
+}
 
 
 def run(quick):
@@ -28,32 +33,34 @@ def run(quick):
     polls = {
         each: isolated(_poll, each, source.kafka, source.topic, size // 2) for each in _TARGETS
     }
-    quix = _collect_with_quix(source.kafka, source.topic, for_quix, size * service.STEP_MS)
     settings = {"input_topic": source.topic, "window": service.window_of(size)}
-    for client, target in _TARGETS.items():
-        pipeline = service.Pipeline(client)
-        stored, ours = pipeline.catch_up(len(numbers), numbers[-size:], client=client, **settings)
-        work = f"Kafka to rules, window of {data.short(size)}, {client}"
-        yield Row(work, "baskets/s", ours, quix, target)
-        yield Row("the same", "baskets/s", ours, polls[client])
-        yield Row("the same, until all are stored", "baskets/s", stored, polls[client])
+    for layout, (commands, processes) in _LAYOUTS.items():
+        window_ms = size * service.STEP_MS
+        quix = _collect_with_quix(source.kafka, source.topic, for_quix, window_ms, processes)
+        for client, target in _TARGETS.items():
+            pipeline, kept = service.Pipeline(f"{client}-{len(commands)}"), numbers[-size:]
+            _, ours = pipeline.catch_up(len(numbers), kept, commands, client=client, **settings)
+            work = f"Kafka to rules, {data.short(size)} window, {client}, {layout}"
+            yield Row(work, "baskets/s", ours, quix, target)
+            if len(commands) == 1:
+                yield Row("the same", "baskets/s", ours, polls[client])
 
 
-def _collect_with_quix(address, topic, baskets, window_ms):
-    """Run a Quix Streams process on each core at once, and add up their rates and memory."""
+def _collect_with_quix(address, topic, baskets, window_ms, count):
+    """Run some Quix Streams processes at once, and add up their rates and memory."""
     processes = [
         subprocess.Popen(
-            [*_QUIX, address, topic, f"quix-{core}", str(baskets), str(window_ms)],
+            [*_QUIX, address, topic, f"quix-{count}-{number}", str(baskets), str(window_ms)],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
-        for core in os.sched_getaffinity(0)
+        for number in range(count)
     ]
     outputs, logs = zip(*(process.communicate() for process in processes), strict=True)
     if any(process.returncode for process in processes):
         raise RuntimeError(f"Quix Streams failed: {b''.join(logs).decode()}")
     rate, peak = np.array([output.split() for output in outputs], float).sum(axis=0)
-    return Figure(f"Quix Streams, {len(processes)} processes", rate, peak)
+    return Figure(f"Quix Streams × {count}", rate, peak)
 
 
 def _poll(client, address, topic, records):

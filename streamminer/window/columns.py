@@ -33,7 +33,7 @@ class Column:
     def pad(self, count: int) -> None:
         """Append so many zeros."""
         if self._size + count > len(self._buffer):
-            self._move(0, 2 * (self._size + count))
+            self._move(0, 3 * (self._size + count))
         self._size += count
 
     def drop(self, count: int) -> None:

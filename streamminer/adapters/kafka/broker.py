@@ -31,6 +31,8 @@ class KafkaBroker:
     def create(self, topic: str, *, partitions: int, compacted: bool = False) -> None:
         """Create a topic unless it exists, and wait until it can be used."""
         self._topics.create(topic, partitions, compacted)
+        with self._senders.borrow():  # A producer takes half a second to get its id: start now.
+            pass
 
     def describe(self, topic: str) -> Topic:
         """Look up a topic that exists. Its ends stop at the first open transaction."""

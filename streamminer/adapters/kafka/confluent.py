@@ -146,7 +146,7 @@ class ConfluentSender:
                         produce(topic, value, key, headers=list(headers) if headers else None)
                         break
                     except BufferError:
-                        self._producer.poll(0.1)
+                        self._producer.poll(0.002)  # Only a failure would end it early.
                 else:
                     raise KafkaException(self._failures[0])
             self._producer.flush()

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Callable, Sequence
 from itertools import chain
+from operator import call, itemgetter
 from typing import Any
 
 import msgspec
@@ -34,14 +35,17 @@ class Parser:
         """Give a document for each value, with ``None`` for one that has dropped out."""
         if self._registry:
             self._registry.forget_refusals()
-        documents = []
-        parsers = self._typed
-        for row, value in enumerate(self._within_limits(values, verdicts)):
+        usable = self._within_limits(values, verdicts)
+        parsers = map(self._typed.__getitem__, map(itemgetter(0), usable))
+        parsing = map(call, parsers, usable)
+        documents: list[Any] = []
+        while len(documents) < len(usable):
             try:
-                documents.append(parsers[value[0]](value) if value else None)
+                documents.extend(parsing)  # After an error, it goes on with the next value.
             except (ValueError, OverflowError, RecursionError) as error:
+                row = len(documents)
+                verdicts.reject([row], "unreadable", _explanation(usable[row], error))
                 documents.append(None)
-                verdicts.reject([row], "unreadable", _explanation(value, error))
         return documents
 
     def _by_first_byte(self, document: Any) -> list[Callable[[bytes], Any]]:
@@ -59,7 +63,7 @@ class Parser:
 
     def _within_limits(self, values: Sequence[bytes | None], verdicts: Verdicts) -> list[bytes]:
         """Blank out tombstones, and what is too large to parse."""
-        usable = [value or b"" for value in values]
+        usable: list[Any] = list(values) if all(values) else [value or b"" for value in values]
         sizes = lengths(usable)
         verdicts.skip([row for row in np.flatnonzero(sizes == 0).tolist() if values[row] is None])
         verdicts.reject(sizes == 0, "unreadable", "The message is empty.")
@@ -74,7 +78,7 @@ class Parser:
             if excess := self._excess(usable[row]):
                 verdicts.reject([row], "too_large", excess)
         for row in np.flatnonzero(~verdicts.kept).tolist():
-            usable[row] = b""
+            usable[row] = b"null"
         return usable
 
     def _excess(self, value: bytes) -> str | None:

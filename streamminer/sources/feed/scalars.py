@@ -34,7 +34,10 @@ class Names(NamedTuple):
         >>> Names.of([" tea", 7, 7.0, None]).texts
         ['tea', '7', '7', '']
         """
-        texts = [value.strip() if type(value) is str else _name(value) for value in values]
+        try:
+            texts = list(map(str.strip, values))
+        except TypeError:
+            texts = [value.strip() if type(value) is str else _name(value) for value in values]
         malformed, too_long = np.zeros((2, len(texts)), np.bool_)
         plain = "".join(texts).isascii()
         if not plain or max(map(len, texts), default=0) > MAX_NAME_LENGTH:

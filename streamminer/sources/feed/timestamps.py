@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
+from itertools import repeat
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)(\d{6})?")
 _UTC_SUFFIX = re.compile(r" ?(UTC|GMT|Z)$")
 _ZONE_NAME = re.compile(r"(Z|[-+]\d\d:\d\d)\[[^]]+\]$")
 _LONGEST = 100
+_ZONE, _FIFTH = attrgetter("tzinfo"), itemgetter(4)
 
 
 def times_us(values: Sequence[Any], zone: tzinfo) -> Floats:
@@ -24,20 +27,28 @@ def times_us(values: Sequence[Any], zone: tzinfo) -> Floats:
 
     Floats hold whole microseconds exactly until the year 2106.
     """
-    times = []
-    parse, combine = datetime.fromisoformat, datetime.combine
-    for value in values:
-        if type(value) is not str or value[4:5] != "-":
-            times.append(_time_us(value, zone))
-            continue
-        try:  # The usual spelling, without the cost of a call.
-            moment = parse(value)
-        except ValueError:
-            times.append(_time_us(value, zone))
-        else:
-            aware = moment if moment.tzinfo else combine(moment, moment.time(), zone)
-            times.append(aware.timestamp() * 1e6)
-    return np.rint(np.array(times, np.float64))
+    if (seconds := _usual_seconds(values, zone)) is not None:
+        return np.rint(seconds * 1e6)
+    texts = [value for value in values if type(value) is str]
+    if texts and len(texts) < len(values):  # Those without a time need not slow the others.
+        read = iter(times_us(texts, zone).tolist())
+        return np.rint([next(read) if type(v) is str else _time_us(v, zone) for v in values])
+    return np.rint([_time_us(value, zone) for value in values])
+
+
+def _usual_seconds(values: Sequence[Any], zone: tzinfo) -> Floats | None:
+    """Read a column in loops that run in C, if all of it is ISO 8601 with or without zones."""
+    try:
+        moments = list(map(datetime.fromisoformat, values))
+    except (TypeError, ValueError):
+        return None
+    zones = set(map(_ZONE, moments))
+    if zones == {None}:
+        moments = list(map(datetime.combine, moments, map(datetime.time, moments), repeat(zone)))
+    # Digits alone can look like a date, and be an epoch number.
+    if (None in zones and len(zones) > 1) or set(map(_FIFTH, values)) != {"-"}:
+        return None
+    return np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
 
 
 def _time_us(value: Any, zone: tzinfo) -> float:
