@@ -1,4 +1,4 @@
-"""A mapped feed and a dirty one beside a plain, clean feed, from Kafka to published rules."""
+"""Mapped and dirty feeds beside a plain one, and the cost of drift, from Kafka to rules."""
 
 import json
 
@@ -39,14 +39,11 @@ def run(quick):
     records, voided = _dirty(numbers)
     dirty = measure("dirty", records, np.setdiff1d(window, voided))
     plain = measure("plain", service.sales(numbers), window)
-    for work, figures, target in [
-        ("nested orders with quantities, mapped", mapped, 0.5),
-        ("2% each of duplicates, voids and late sales", dirty, 0.8),
-    ]:
-        for end, ours, base in zip(("stored", "published"), figures, plain, strict=True):
-            yield Row(
-                f"{work}: {end}", "messages/s", ours, base._replace(name="the plain feed"), target
-            )
+    driftless = measure("driftless", service.sales(numbers), window, drift_budget=0)
+    base = plain._replace(name="the plain feed")
+    yield Row("nested orders with quantities, mapped", "messages/s", mapped, base, 0.5)
+    yield Row("2% each of duplicates, voids and late sales", "messages/s", dirty, base, 0.8)
+    yield Row("the plain feed", "messages/s", plain, driftless._replace(name="with drift off"), 0.9)
 
 
 def _orders(numbers):

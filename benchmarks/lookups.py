@@ -1,27 +1,27 @@
 """Look-ups over HTTP, from one API process, while generations change every second."""
 
 import asyncio
-import multiprocessing
+import os
 import socket
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
 from itertools import cycle
+from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import urlencode
 
 import httpx
 import numpy as np
-import uvicorn
 import uvloop
-from starlette.applications import Starlette
-from starlette.responses import Response
-from starlette.routing import Route
 
 from benchmarks import service
 from benchmarks.answers import DisagreementError
 from benchmarks.rows import Figure, Row
 from streamminer.client import Client
-from streamminer.web.server import configured
 from tests.servers import free_port, wait_until
 
 _PATH = "/v1/recommendations"
@@ -32,13 +32,28 @@ _TURN_S = 0.5
 
 
 def run(quick):
-    size, turns = (20_000, 3) if quick else (100_000, 20)
-    pipeline, port, carts = service.Pipeline("lookups"), free_port(), _carts()
+    yield from _compare("fast", quick)
+    with _without("httptools", "uvloop"):
+        yield from _compare("default", quick)
+
+
+@contextmanager
+def _without(*modules):
+    """Hide the modules of the `fast` extra from the processes that a block starts."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, PYTHONPATH=folder):
+        for module in modules:
+            Path(folder, f"{module}.py").write_text("raise ImportError")
+        yield
+
+
+def _compare(install, quick):
+    size, turns = (20_000, 3) if quick else (100_000, 14)
+    pipeline, port, carts = service.Pipeline(f"lookups-{install}"), free_port(), _carts()
     pipeline.load(service.sales(np.arange(size)))
     window = {"window": service.window_of(size), "min_support": service.SUPPORT}
     with (
         pipeline.running("run", **window),
-        service.Pipeline("lookups").running("api", port=port),
+        service.Pipeline(f"lookups-{install}").running("api", port=port),
         _empty_server() as empty_port,
     ):
         pipeline.wait_for_rules(size - 1)
@@ -53,7 +68,7 @@ def run(quick):
     if generations < turns * _TURN_S:
         raise RuntimeError(f"only {generations} generations came in {2 * turns * _TURN_S} s")
     ours, theirs = np.concatenate(loads[::2]), np.concatenate(loads[1::2])
-    work = f"{_CART_ITEMS}-item carts, {_CONNECTIONS} connections, {itemsets:,} itemsets"
+    work = f"{install} install, {itemsets:,} itemsets"
     named = ("streamminer", ours), ("an empty handler", theirs)
     rates = (Figure(name, len(waits) / (turns * _TURN_S)) for name, waits in named)
     yield Row(work, "look-ups/s", *rates, min_ratio=0.6)
@@ -110,21 +125,14 @@ def _selling(pipeline, first):
 @contextmanager
 def _empty_server():
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        process = multiprocessing.get_context("spawn").Process(target=_serve, args=(listener,))
-        process.start()
+        command = [sys.executable, "-m", "benchmarks.empty_server", str(listener.fileno())]
+        process = subprocess.Popen(command, pass_fds=[listener.fileno()])
         try:
             httpx.get(f"http://127.0.0.1:{listener.getsockname()[1]}", trust_env=False, timeout=60)
             yield listener.getsockname()[1]
         finally:
             process.kill()
-            process.join()
-
-
-def _serve(listener):
-    async def empty(_):
-        return Response(b"{}", media_type="application/json")
-
-    uvicorn.Server(configured(Starlette(routes=[Route(_PATH, empty)]))).run([listener])
+            process.wait()
 
 
 class _Till(asyncio.Protocol):

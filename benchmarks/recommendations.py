@@ -1,19 +1,18 @@
 """Hit rate at 5 beside a tuned EASE and best sellers, and the time of one look-up.
 
 Every contender learns once, from the first 80% of the baskets, and looks for one hidden item in
-each later basket. Run it alone with `python -m benchmarks.recommendations`.
+each later basket.
 """
 
 import importlib.util
 import os
-import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import data
-from benchmarks.rows import Figure, Row, Skipped, table
+from benchmarks.rows import Figure, Row, Skipped
 from benchmarks.timing import timed
 from streamminer.recommend import History, fit
 from streamminer.settings import FileSettings, WindowSettings, parse
@@ -148,7 +147,3 @@ def _look_ups(model, baskets, carts, support):
 def _seconds(recommend, carts):
     recommend(list(carts[0]), _LIMIT)
     return [timed(partial(recommend, list(cart), _LIMIT))[0] for cart in carts]
-
-
-if __name__ == "__main__":
-    print(table(list(run(quick="--quick" in sys.argv))))

@@ -171,11 +171,11 @@ class Pipeline:
     def catch_up(self, messages, kept, commands=("run",), **settings):
         """Clear a backlog, which must leave the ``kept`` sales in the window.
 
-        Gives the messages a second until all are stored, and until their rules are published.
+        Gives the messages a second until their rules are published.
         """
 
         def read():
-            time.sleep(0.02)
+            time.sleep(0.005)
             return read_status(store, "all", 0)["read"]
 
         with (
@@ -183,14 +183,10 @@ class Pipeline:
             self.running(*commands, min_support=SUPPORT, **settings),
         ):
             first = self.wait_for(read, "the first batch")
-            storing_s, _ = timed(
-                lambda: self.wait_for(lambda: read() == messages, "the last batch")
-            )
-            publishing_s, _ = timed(lambda: self.wait_for_rules(kept[-1]))
+            elapsed_s, _ = timed(lambda: self.wait_for_rules(kept[-1]))
             peak = self.peak_mb()
         self.check(kept)
-        spans_s = storing_s, storing_s + publishing_s
-        return [Figure("streamminer", (messages - first) / span_s, peak) for span_s in spans_s]
+        return Figure("streamminer", (messages - first) / elapsed_s, peak)
 
     def check(self, window):
         """Hold the counts in Redis and the live rules to mining some sales from scratch."""

@@ -39,7 +39,7 @@ def run(quick):
         quix = _collect_with_quix(source.kafka, source.topic, for_quix, window_ms, processes)
         for client, target in _TARGETS.items():
             pipeline, kept = service.Pipeline(f"{client}-{len(commands)}"), numbers[-size:]
-            _, ours = pipeline.catch_up(len(numbers), kept, commands, client=client, **settings)
+            ours = pipeline.catch_up(len(numbers), kept, commands, client=client, **settings)
             work = f"Kafka to rules, {data.short(size)} window, {client}, {layout}"
             yield Row(work, "baskets/s", ours, quix, target)
             if len(commands) == 1:
