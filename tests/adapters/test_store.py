@@ -1,11 +1,13 @@
 """The contract of `Store`, on every adapter."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import redis
 
 from streamminer.adapters.memory import MemoryStore
+from streamminer.adapters.redis.store import RedisStore
 from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite
 
 A, B, C = Chunk(10, 20, b"\x00\xff"), Chunk(20, 25, b"same"), Chunk(25, 40, b"same")
@@ -196,6 +198,14 @@ def test_unavailable_items_belong_to_one_segment(request, store, name):
             user.sadd(f"sm:{{{name}:s1}}:unavailable", "café", "tea")
     assert store.unavailable("s1") == {"café", "tea"}
     assert store.unavailable("all") == set()
+
+
+def test_an_unavailable_key_that_is_no_set_is_warned_of_once(redis_url, name, caplog):
+    key = f"sm:{{{name}:all}}:unavailable"
+    with redis.from_url(redis_url) as user, closing(RedisStore(redis_url, name)) as store:
+        user.set(key, "tea")
+        assert store.unavailable("all") == store.unavailable("all") == set()
+    assert caplog.text.count(f"{key} is not a set") == 1
 
 
 def test_blobs_change_with_a_write_and_outlive_a_whole_one(store):

@@ -15,6 +15,7 @@
 The braces are hash tags: the keys of each call share one, so they share a node of a cluster.
 """
 
+import logging
 import struct
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
@@ -24,7 +25,10 @@ import msgpack
 
 from streamminer.adapters.redis import scripts
 from streamminer.adapters.redis.connection import Connection
+from streamminer.errors import StateError
 from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite, Shelf
+
+log = logging.getLogger(__name__)
 
 _BOUNDS = struct.Struct(">qq")
 _TALLY = "tally:"
@@ -37,6 +41,7 @@ class RedisStore:
     def __init__(self, url: str, name: str) -> None:
         self._connection = Connection(url)
         self._name = name
+        self._mistyped: set[str] = set()
 
     def facts(self) -> dict[str, str]:
         """Read what is recorded about the pipeline as a whole."""
@@ -123,7 +128,18 @@ class RedisStore:
 
     def unavailable(self, segment: str) -> set[str]:
         """Read the items that users have marked as not to be recommended in a segment."""
-        items = self._call("SMEMBERS", f"sm:{{{self._name}:{segment}}}:unavailable")
+        key = f"sm:{{{self._name}:{segment}}}:unavailable"
+        try:
+            items = self._call("SMEMBERS", key)
+        except StateError as error:
+            # Users write this key, and a SET typed for SADD must not stop the pipeline.
+            if "WRONGTYPE" not in str(error):
+                raise
+            if key not in self._mistyped:
+                log.warning("%s is not a set, so it bars nothing: DEL it, then SADD items.", key)
+            self._mistyped.add(key)
+            return set()
+        self._mistyped.discard(key)
         return {item.decode(errors="replace") for item in items}
 
     def close(self) -> None:
