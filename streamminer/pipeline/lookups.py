@@ -28,6 +28,9 @@ from streamminer.sources.limits import MAX_NAME_LENGTH
 
 __all__ = ["Answer", "Lookups", "NotPublishedError", "Served", "is_unknown", "stored_name"]
 
+# Loading rules that nobody has asked for gets one part in so many of the time.
+_REST_FOR_SPARES = 300
+
 
 class NotPublishedError(StateError):
     """There is nothing to answer from yet."""
@@ -83,6 +86,7 @@ class Lookups:
         self._states: dict[str, _State] = {}
         self._segments: dict[str, None] = {}
         self._away, self._lock = False, threading.Lock()
+        self._spares_at_s = 0.0
         self._served = Kept(self._read_served, 16)
         self._incidents = Kept(partial(read_incidents, store), 64)
         self._trends = Kept(partial(read_trends, store), 2, rest_s=10)
@@ -182,6 +186,14 @@ class Lookups:
         self._away = False
         time.sleep(timeout_s)
         return False
+
+    def keep_spares(self) -> None:
+        """Now and then, load the whole feed's rules and incidents, in case the store goes away."""
+        if (started_s := time.monotonic()) >= self._spares_at_s and ALL in self._states:
+            with suppress(Exception):  # A request for them would meet the same error, and tell it.
+                self.served(ALL)
+                self.incidents(ALL)
+            self._spares_at_s = started_s + _REST_FOR_SPARES * (time.monotonic() - started_s)
 
     def close(self) -> None:
         self._states = {}

@@ -52,8 +52,10 @@ class _Sales(Sequence[Record]):
     def _records(self, rows: Sequence[int]) -> list[Record]:
         columns = sales_columns(self._receipts, rows, self._segment_field, numbered=self._numbered)
         sales = zip(*columns.values(), strict=True)
+        # Without times, only their order tells receipts apart, and one key keeps it.
+        key = None if "ts" in columns else b"untimed"
         return [
-            Record(None, msgspec.json.encode(dict(zip(columns, each, strict=True))))
+            Record(key, msgspec.json.encode(dict(zip(columns, each, strict=True))))
             for each in sales
         ]
 

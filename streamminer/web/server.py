@@ -31,7 +31,9 @@ class Server:
     def step(self, timeout_s: float) -> bool:
         if not self._thread.is_alive():
             raise StateError("the HTTP server has stopped")
-        return self._lookups.step(timeout_s)
+        busy = self._lookups.step(timeout_s)
+        self._lookups.keep_spares()
+        return busy
 
     def close(self) -> None:
         self._server.should_exit = True

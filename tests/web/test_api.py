@@ -99,6 +99,16 @@ def test_the_last_rules_are_served_while_the_store_fails(shop, monkeypatch, fail
     assert response.json()["error"]["status"] == status
 
 
+def test_rules_and_drift_outlast_the_store_even_if_nobody_had_asked(new_shop, monkeypatch):
+    def fail(*_, **__):
+        raise UnavailableError("away")
+
+    new_shop.sell("tea milk", "tea milk")
+    for read in ("read_segment", "blobs"):
+        monkeypatch.setattr(new_shop.store, read, fail)
+    assert (new_shop.get("/v1/rules")["total"], new_shop.get("/v1/drift")["total"]) == (2, 0)
+
+
 def test_metrics_account_for_every_message(new_shop):
     sale = {"id": 1, "items": ["tea"]}
     new_shop.send(sale, sale, {"id": 2, "void": True}, {"items": 3}, {"items": ["bag"]})
