@@ -30,7 +30,7 @@ JOINED, PRUNED, FREQUENT = 0, 1, 2
 
 # Infrequent pairs are remembered among this many of the commonest items, to stay in the cache.
 _PRUNING_RANKS = 2048
-_PREFETCH_AHEAD = 12
+_PREFETCH_AHEAD = 48
 _ONE = np.uint64(1)
 
 
@@ -110,7 +110,9 @@ def _gather_tails(ranks: NDArray[Any], places: UInt32s, branch: _Branch) -> int:
     """Line the tails up, so that the loops over them have no branch to mispredict."""
     length = 0
     for basket in range(len(places)):
-        prefetch(ranks, places[min(basket + _PREFETCH_AHEAD, len(places) - 1)] + 8)
+        coming = places[min(basket + _PREFETCH_AHEAD, len(places) - 1)]
+        prefetch(ranks, coming + 1)
+        prefetch(ranks, coming + LANES)  # A copy nearly always spans two cache lines.
         place, copied = places[basket] + 1, LANES
         while copied == LANES:
             copied = copy_to_zero(ranks, place, branch.tails, length)

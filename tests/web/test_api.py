@@ -104,7 +104,7 @@ def test_rules_and_drift_outlast_the_store_even_if_nobody_had_asked(new_shop, mo
         raise UnavailableError("away")
 
     new_shop.sell("tea milk", "tea milk")
-    for read in ("read_segment", "blobs"):
+    for read in ("read_segment", "read_blobs"):
         monkeypatch.setattr(new_shop.store, read, fail)
     assert (new_shop.get("/v1/rules")["total"], new_shop.get("/v1/drift")["total"]) == (2, 0)
 
