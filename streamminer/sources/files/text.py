@@ -156,6 +156,8 @@ def _refuse_long_lines(content: Content) -> None:
     """A line past the limit covers a multiple of it, so only the lines there are measured."""
     data, limit = content.data, MAX_LINE_BYTES
     for at in range(limit, len(data), limit):
+        if b"\n" in data[at - _HEAD_BYTES : at] and b"\n" in data[at : at + _HEAD_BYTES]:
+            continue
         before = (data.rfind(mark, at - limit, at) for mark in (b"\n", b"\r"))
         start = max(at - limit - 1, *before) + 1
         line = data[start : start + limit + 1]
