@@ -40,7 +40,7 @@ class Nodes:
     def lengths(self, nodes: NDArray[Any]) -> Int64s:
         """The number of items of some nodes."""
         distinct, places = self.distinct(nodes)
-        return cast(Int64s, (self.paths(distinct) >= 0).sum(axis=1)[places])
+        return np.asarray((self.paths(distinct) >= 0).sum(axis=1)[places])
 
     def paths(self, nodes: NDArray[Any]) -> Int32s:
         """The item ids of some nodes, a row each, padded on the right with -1."""

@@ -38,7 +38,7 @@ def by_interest(tree: Nodes, rules: NDArray[Any]) -> Int64s:
         return np.empty(0, np.int64)
     counts = Counts.of(tree, rules)
     weight = np.sqrt(counts.both)
-    expected = counts.both / Lattice(tree, counts.both.min()).gains(rules)
+    expected = counts.both / Lattice(tree, int(counts.both.min())).gains(rules)
     doubt = _DOUBT + _DOUBT_PER_ITEM * (tree.lengths(rules[:, 2]) - 2)
     gain = weight * np.log((counts.both + doubt) / (expected + doubt))
     surprise = weight * np.log(FORMULAS["lift"](counts))

@@ -57,7 +57,7 @@ def _part(side: str, receipts: Receipts, file: str, settings: Settings) -> Mask:
     if last:
         inside &= times_us < _start_us(last, 1, settings.timezone)
     if not inside.any():
-        span = f"{to_iso(times_us.min())} to {to_iso(times_us.max())}"
+        span = f"{to_iso(int(times_us.min()))} to {to_iso(int(times_us.max()))}"
         raise InputError(f"{file} has no basket in {side}; it runs from {span}")
     return inside
 
