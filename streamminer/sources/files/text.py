@@ -154,9 +154,9 @@ class Text:
 
 def _refuse_long_lines(content: Content) -> None:
     """A line past the limit covers a multiple of it, so only the lines there are measured."""
-    data, limit = content.data, MAX_LINE_BYTES
+    data, limit, near = content.data, MAX_LINE_BYTES, MAX_LINE_BYTES // 100
     for at in range(limit, len(data), limit):
-        if b"\n" in data[at - _HEAD_BYTES : at] and b"\n" in data[at : at + _HEAD_BYTES]:
+        if b"\n" in data[at - near : at] and b"\n" in data[at : at + near]:
             continue
         before = (data.rfind(mark, at - limit, at) for mark in (b"\n", b"\r"))
         start = max(at - limit - 1, *before) + 1
