@@ -5,10 +5,10 @@ import numpy as np
 from benchmarks import answers, data
 from benchmarks.rows import Row
 from benchmarks.timing import best_time, isolated
-from streamminer.itemsets import ROOT
 from streamminer.mining.bitmaps import count_by_bitmaps
 from streamminer.mining.frequent import find_frequent
 from streamminer.mining.hashtree import HashTree
+from streamminer.nodes import ROOT
 from streamminer.settings import MiningSettings
 from streamminer.window.tracked import suits_hash_tree
 

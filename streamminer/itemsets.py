@@ -1,22 +1,16 @@
 """Frequent itemsets as columns: a node of a prefix tree each."""
 
-from collections.abc import Iterator
 from dataclasses import fields
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from streamminer.analysis.order import by_measure
 from streamminer.baskets import Item
 from streamminer.errors import InputError
 from streamminer.kernels import Int64s
 from streamminer.listing import Listing
-from streamminer.nodes import ROOT, Nodes
 from streamminer.settings import FilterSettings
 from streamminer.settings.filters import ITEMSET_MEASURES
-
-__all__ = ["ROOT", "Itemset", "Itemsets", "Nodes", "as_dicts", "for_itemsets", "pages"]
-
-Pageable = TypeVar("Pageable", bound=Listing[Any])
 
 
 class Itemset(NamedTuple):
@@ -60,11 +54,6 @@ def for_itemsets(filters: FilterSettings) -> FilterSettings:
         top=filters.top,
         measure=tuple(name for name in filters.measure if name in ITEMSET_MEASURES),
     )
-
-
-def pages(rows: Pageable) -> Iterator[Pageable]:
-    """The pages of some itemsets or rules that are not empty."""
-    return filter(None, rows.pages())
 
 
 def as_dicts(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:

@@ -22,6 +22,7 @@ Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 UInt32s = NDArray[np.uint32]
 Words = NDArray[np.uint64]
+Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 Function = TypeVar("Function", bound=Callable[..., Any])

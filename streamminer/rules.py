@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamminer.analysis.measures import Floats, measure
+from streamminer.analysis.measures import measure
 from streamminer.analysis.order import by_interest
 from streamminer.baskets import Item
 from streamminer.catalog import Catalog
 from streamminer.itemsets import Itemsets, for_itemsets
-from streamminer.kernels import Int32s, Int64s
+from streamminer.kernels import Floats, Int32s, Int64s
 from streamminer.listing import Listing
 from streamminer.settings import FilterSettings
-
-__all__ = ["Floats", "Result", "Rule", "Rules"]
 
 
 class Rule(NamedTuple):

@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.analysis.fisher import log_p_values
-from streamminer.kernels import Int64s
+from streamminer.kernels import Floats, Int64s
 from streamminer.nodes import ROOT, Nodes
-
-Floats = NDArray[np.float64]
 
 _Z = 1.959963984540054  # Standard deviations to each end of a 95% interval.
 _LENGTHS = {"antecedent_length": 0, "consequent_length": 1, "length": -1}

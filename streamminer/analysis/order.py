@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.analysis.fisher import log_p_values
-from streamminer.analysis.measures import FORMULAS, Counts, Floats, measure
+from streamminer.analysis.measures import FORMULAS, Counts, measure
 from streamminer.analysis.subsets import Lattice
 from streamminer.baskets import offsets_of
-from streamminer.kernels import Int64s
+from streamminer.kernels import Floats, Int64s
 from streamminer.nodes import Nodes
 
 # Baskets added to a rule's count and to what shorter rules predict, so that a handful is no

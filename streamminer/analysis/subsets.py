@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamminer.analysis.measures import Floats
 from streamminer.baskets import offsets_of
-from streamminer.kernels import Int32s, Int64s, Mask, kernel, subroutine
+from streamminer.kernels import Floats, Int32s, Int64s, Mask, kernel, subroutine
 from streamminer.nodes import ROOT, Nodes
 
 _STACK = 64 * 64

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamminer.analysis.measures import Floats
 from streamminer.baskets import Baskets
 from streamminer.drift.findings import NEGLIGIBLE, Finding, Level, Sides
 from streamminer.drift.panel import LONGEST, Panel, Tally
@@ -18,7 +17,7 @@ from streamminer.drift.statistics import (
     peer_dispersion,
 )
 from streamminer.errors import InputError
-from streamminer.kernels import Int64s
+from streamminer.kernels import Floats, Int64s
 
 MIN_ODDS_RATIO = 1.4
 """A smaller change is not worth an alert, however certain: 65% to 57%, or 10% to 13.5%."""

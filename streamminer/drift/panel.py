@@ -5,10 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamminer.analysis.measures import Floats
 from streamminer.baskets import Baskets, Item, item_order, offsets_of
 from streamminer.errors import BudgetError
-from streamminer.kernels import Int32s, Int64s, Mask, UInt32s, Words, kernel, signed, subroutine
+from streamminer.kernels import (
+    Floats,
+    Int32s,
+    Int64s,
+    Mask,
+    UInt32s,
+    Words,
+    kernel,
+    signed,
+    subroutine,
+)
 from streamminer.mining.frequent import find_frequent
 from streamminer.mining.ranking import count_items
 from streamminer.settings import MiningSettings

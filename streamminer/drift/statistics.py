@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamminer.analysis.measures import Floats
-from streamminer.kernels import Int64s, Mask
+from streamminer.kernels import Floats, Int64s, Mask
 
 _TINY = 1e-9
 _MEDIAN_CHI_SQUARED = 0.4549

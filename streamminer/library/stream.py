@@ -18,7 +18,7 @@ from streamminer.mining.support import Support
 from streamminer.recommend import Recommendation
 from streamminer.rules import Result
 from streamminer.settings import DriftSettings, FilterSettings, WindowSettings, parse
-from streamminer.sources.items import ItemRules
+from streamminer.sources.items import ItemRules, not_emptied
 from streamminer.window.counts import SlidingCounts
 from streamminer.window.rows import Rows
 
@@ -69,7 +69,7 @@ class StreamMiner:
             times_us = np.full(len(given), time.time_ns() // 1_000)
         counted = self._items.count(given)
         if counted is not given:
-            kept = np.flatnonzero((counted.sizes > 0) | (given.sizes == 0))
+            kept = not_emptied(given, counted)
             counted, times_us = counted.take(kept), times_us[kept]
         if not len(counted):
             return

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamminer.baskets import Baskets
-from streamminer.itemsets import ROOT, Nodes
 from streamminer.kernels import threads_for
 from streamminer.mining.apriori import FREQUENT, JOINED, PRUNED, Apriori
 from streamminer.mining.fpgrowth import FpGrowth
 from streamminer.mining.ranking import Ranked, rank
 from streamminer.mining.search import Job, search
+from streamminer.nodes import ROOT, Nodes
 from streamminer.settings import MiningSettings
 
 # FP-growth wins where its tree is small for how much the baskets vary. That takes dense baskets

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamminer.baskets import Baskets, Item
-from streamminer.itemsets import ROOT, Nodes
 from streamminer.kernels import Int32s, Int64s, UInt32s, Words, kernel, signed, subroutine
 from streamminer.mining.search import MAX_DEPTH
+from streamminer.nodes import ROOT, Nodes
 
 _ONE = np.uint64(1)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)

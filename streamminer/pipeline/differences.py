@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.baskets import Item
-from streamminer.itemsets import ROOT, Itemsets
-from streamminer.kernels import Int32s, Int64s, Mask
+from streamminer.itemsets import Itemsets
+from streamminer.kernels import Floats, Int32s, Int64s, Mask
 from streamminer.mining.hashtree import HashTree
-from streamminer.rules import Floats, Result, Rules
+from streamminer.nodes import ROOT
+from streamminer.rules import Result, Rules
 
 Texts = NDArray[np.object_]
 

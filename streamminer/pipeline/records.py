@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgpack
 import msgspec
 
-from streamminer.itemsets import as_dicts, pages
+from streamminer.itemsets import as_dicts
 from streamminer.pipeline.differences import Differences
 from streamminer.ports import Broker, Record
 from streamminer.settings import Settings
@@ -51,7 +51,7 @@ def rule_records(
         name: getattr(generation, name)
         for name in ("min_count", "generation", "window_start", "window_end")
     }
-    rules = (rule for page in pages(differences.rules) for rule in as_dicts(page.columns()))
+    rules = (rule for page in differences.rules.pages() for rule in as_dicts(page.columns()))
     values = ({"segment": generation.segment, **rule, **shared} for rule in rules)
     yield from map(Record, keys, map(_ENCODERS[encoding], values))
 

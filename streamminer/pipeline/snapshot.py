@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from streamminer.itemsets import ROOT, Itemsets, Nodes
+from streamminer.itemsets import Itemsets
 from streamminer.mining.hashtree import HashTree
 from streamminer.mining.strong import strong_rules
+from streamminer.nodes import ROOT, Nodes
 from streamminer.pipeline.checkpoint import Checkpoint
 from streamminer.ports import Store
 from streamminer.rules import Result

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, offsets_of
-from streamminer.kernels import Int32s, Int64s, kernel, subroutine
-from streamminer.rules import Floats
+from streamminer.kernels import Floats, Int32s, Int64s, kernel, subroutine
 
 PARTNERS = 24
 

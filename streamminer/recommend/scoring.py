@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets
-from streamminer.kernels import Int32s, Int64s, Mask, kernel, subroutine
-from streamminer.rules import Floats
+from streamminer.kernels import Floats, Int32s, Int64s, Mask, kernel, subroutine
 
 _UNMET, _MET, _HAS_RULE, _BARRED = 0, 1, 3, 7
 # In choosing a reason, a rule's confidence is taken as if it had failed this many more times.

@@ -3,11 +3,10 @@
 import numpy as np
 
 from streamminer.baskets import Baskets
-from streamminer.kernels import Int32s, Int64s
+from streamminer.kernels import Floats, Int32s, Int64s
 from streamminer.numbering import DROPPED
 from streamminer.recommend.scoring import Links, Query, ranks_of
 from streamminer.recommend.weights import UNIT, Tuning, learn_links
-from streamminer.rules import Floats
 
 _CHOICES = {
     "ridge": (10.0, 30.0, 100.0, 300.0, 1_000.0),

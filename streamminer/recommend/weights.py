@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, offsets_of
-from streamminer.kernels import Int32s, Int64s
+from streamminer.kernels import Floats, Int32s, Int64s
 from streamminer.recommend.pairs import Pairs, weigh_pairs
 from streamminer.recommend.scoring import Links
-from streamminer.rules import Floats
 
 UNIT = 2**14
 """The stored weight that stands for 1."""

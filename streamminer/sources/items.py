@@ -8,7 +8,7 @@ import numpy as np
 from streamminer.baskets import Baskets, Item, clean_item
 from streamminer.catalog import Catalog, any_of, look_up, spelling_key
 from streamminer.errors import InputError
-from streamminer.kernels import Mask
+from streamminer.kernels import Int64s, Mask
 from streamminer.settings import FeedSettings, ItemSettings
 from streamminer.sources.files.headers import header_key, named, with_role
 from streamminer.sources.files.reading import naming, open_table
@@ -73,7 +73,7 @@ class ItemRules:
         counted = self.count(baskets)
         if counted is baskets:
             return baskets
-        kept = np.flatnonzero((counted.sizes > 0) | (baskets.sizes == 0))
+        kept = not_emptied(baskets, counted)
         return counted if len(kept) == len(counted) else counted.take(kept)
 
     def _bought_nothing(self, baskets: Baskets, counted: list[tuple[Item | None, ...]]) -> Mask:
@@ -94,6 +94,11 @@ class ItemRules:
         counted = self.counted_as(item)
         groups = look_up(self.catalog.groups, item) or ()
         return (None,) if counted is None else (counted, *groups)
+
+
+def not_emptied(given: Baskets, counted: Baskets) -> Int64s:
+    """Find the baskets that still count: those with an item left, and those given as empty."""
+    return np.flatnonzero((counted.sizes > 0) | (given.sizes == 0))
 
 
 def _read_catalog(path: str, settings: ItemSettings) -> Catalog:

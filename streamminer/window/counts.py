@@ -8,10 +8,11 @@ import numpy as np
 
 from streamminer.baskets import Baskets
 from streamminer.errors import BudgetError
-from streamminer.itemsets import Itemsets, Nodes
+from streamminer.itemsets import Itemsets
 from streamminer.mining.frequent import find_frequent
 from streamminer.mining.hashtree import HashTree
 from streamminer.mining.strong import strong_rules
+from streamminer.nodes import Nodes
 from streamminer.rules import Result
 from streamminer.settings import MiningSettings, WindowSettings
 from streamminer.window.tracked import Tracked

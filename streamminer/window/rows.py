@@ -55,7 +55,8 @@ class Rows:
         self._entered: list[Int64s] = []
         self._voided: list[Int64s] = []
         self._expired: list[Int64s] = []
-        self._changed = 0
+        self.changed = 0
+        """How many rows ``changes`` would give."""
 
     def __len__(self) -> int:
         return len(self._baskets)
@@ -131,16 +132,11 @@ class Rows:
             blocks *= 2
         self.raise_edge(bound if bound <= limit else self._nth_lowest(bound, excess))
 
-    @property
-    def changed(self) -> int:
-        """How many rows ``changes`` would give."""
-        return self._changed
-
     def changes(self) -> Change:
         """Take what has entered and left since the last call."""
         none = np.empty(0, np.int64)
         noted = self._entered, self._voided, self._expired
-        self._entered, self._voided, self._expired, self._changed = [], [], [], 0
+        self._entered, self._voided, self._expired, self.changed = [], [], [], 0
         return Change(*(np.concatenate([none, *runs]) for runs in noted))
 
     def baskets(self, rows: Int64s) -> Baskets:
@@ -199,7 +195,7 @@ class Rows:
     def _note(self, changes: list[Int64s], rows: Int64s) -> None:
         if len(rows):
             changes.append(rows)
-            self._changed += len(rows)
+            self.changed += len(rows)
 
     def _all_baskets(self) -> Baskets:
         return self._baskets.baskets(self.vocabulary.items)

@@ -21,11 +21,11 @@ import numpy as np
 
 from streamminer.baskets import Baskets
 from streamminer.errors import BudgetError
-from streamminer.itemsets import ROOT, Nodes
 from streamminer.kernels import in_parallel, threads_for
 from streamminer.mining.bitmaps import count_by_bitmaps
 from streamminer.mining.frequent import find_frequent
 from streamminer.mining.hashtree import HashTree
+from streamminer.nodes import ROOT, Nodes
 from streamminer.settings import MiningSettings
 from streamminer.window.columns import BasketQueue
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamminer.baskets import Baskets, offsets_of
-from streamminer.kernels import Int32s, Int64s
+from streamminer.kernels import Floats, Int32s, Int64s
 from streamminer.numbering import DROPPED, Numbered, number_texts, number_values
 from streamminer.sources.feed.expressions import Column, Object, Reader
-from streamminer.sources.feed.scalars import Floats, Names, numbers
+from streamminer.sources.feed.scalars import Names, numbers
 from streamminer.sources.feed.verdicts import Verdicts
 
 NOT_A_QUANTITY = "A quantity must be a number, or text that spells one."

@@ -7,13 +7,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamminer.kernels import Int64s, Mask
+from streamminer.kernels import Floats, Int64s, Mask
 from streamminer.sources.feed.verdicts import Verdicts
 from streamminer.sources.limits import MAX_NAME_LENGTH
-
-Floats = NDArray[np.float64]
 
 _NO_NAME = "\ud800"  # A lone surrogate, which no parser lets through.
 _EXACT = 2**53

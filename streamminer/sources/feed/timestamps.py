@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamminer.sources.feed.scalars import Floats
+from streamminer.kernels import Floats
 
 UNTIMED = -math.inf
 

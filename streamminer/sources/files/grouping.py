@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, Item
-from streamminer.kernels import Int32s, Int64s, Mask, kernel
+from streamminer.kernels import Floats, Int32s, Int64s, Mask, kernel
 from streamminer.numbering import number_keys
-
-Floats = NDArray[np.float64]
 
 _ROUNDING = 1e-9  # 0.1 + 0.2 - 0.3 kilograms is no purchase.
 

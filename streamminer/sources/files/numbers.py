@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamminer.errors import InputError
-from streamminer.sources.files.grouping import Floats
+from streamminer.kernels import Floats
 from streamminer.sources.files.tables import Column, Table, cell_error
 
 _SIGNED = re.compile(r"\((.+)\)|(.+)-|-(.+)")

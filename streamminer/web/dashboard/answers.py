@@ -19,8 +19,9 @@ from streamminer.catalog import spelling_key
 from streamminer.drift.periods import Scale
 from streamminer.drift.trends import Point
 from streamminer.errors import InputError
-from streamminer.itemsets import ROOT, Nodes, as_dicts
+from streamminer.itemsets import as_dicts
 from streamminer.kernels import Int64s
+from streamminer.nodes import ROOT, Nodes
 from streamminer.pipeline.lookups import Lookups, Served
 from streamminer.rules import Rules
 from streamminer.settings.values import about
