@@ -53,6 +53,10 @@ class Checkpoint(msgspec.Struct):
     """The settings by which a reader gets the miner's rules from the counts."""
     raised_from: int | None = None
     auto_share: str | None = None
+    refresh_s: float = 0
+    """How long its last generation took to mine and store."""
+    rerun_s: float = 0
+    """How long its window last took to mine from scratch."""
     position: Position | None = None
     """Only for the segment of the whole feed."""
     drift: DriftState = DriftState()

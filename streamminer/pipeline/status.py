@@ -50,6 +50,8 @@ def read_status(store: Store, segment: str, now_us: int) -> dict[str, Any]:
             "window_start": window["start"] or None,
             "window_end": window["end"] or None,
             "written_at": to_iso(checkpoint.written_us),
+            "refresh_s": checkpoint.refresh_s,
+            "rerun_s": checkpoint.rerun_s,
             "drift": msgspec.structs.asdict(checkpoint.drift),
             "model": _model(checkpoint, now_us),
         }

@@ -4,9 +4,10 @@ from streamminer.settings.drift import DriftSettings
 from streamminer.settings.feed import FeedSettings
 from streamminer.settings.files import FileSettings
 from streamminer.settings.filters import FilterSettings
+from streamminer.settings.http import HttpSettings
+from streamminer.settings.kafka import KafkaSettings
 from streamminer.settings.loading import load, parse
 from streamminer.settings.model import (
-    HttpSettings,
     ItemSettings,
     MiningSettings,
     PublishSettings,
@@ -14,6 +15,8 @@ from streamminer.settings.model import (
     Settings,
     WindowSettings,
 )
+from streamminer.settings.process import ProcessSettings
+from streamminer.settings.redis import RedisSettings
 
 __all__ = [
     "DriftSettings",
@@ -22,8 +25,11 @@ __all__ = [
     "FilterSettings",
     "HttpSettings",
     "ItemSettings",
+    "KafkaSettings",
     "MiningSettings",
+    "ProcessSettings",
     "PublishSettings",
+    "RedisSettings",
     "ServerSettings",
     "Settings",
     "WindowSettings",

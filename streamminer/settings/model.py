@@ -9,6 +9,10 @@ from streamminer.errors import InputError
 from streamminer.settings.drift import DriftSettings
 from streamminer.settings.files import FileSettings
 from streamminer.settings.filters import FilterSettings
+from streamminer.settings.http import HttpSettings
+from streamminer.settings.kafka import KafkaSettings
+from streamminer.settings.process import ProcessSettings
+from streamminer.settings.redis import RedisSettings
 from streamminer.settings.values import Positive, Ratio, Share, Start, WindowSize, about
 from streamminer.times import Duration
 
@@ -82,24 +86,16 @@ class ItemSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServerSettings:
+class ServerSettings(RedisSettings, KafkaSettings):
     """Where a pipeline lives."""
 
     name: Annotated[
         str, _TOPIC_NAME, about("The prefix of this pipeline's topics and Redis keys.")
     ] = "pos"
-    kafka: Annotated[str, about("Kafka's bootstrap servers, separated by commas.")] = (
-        "localhost:9092"
-    )
-    redis: Annotated[str, about("Redis's URL.")] = "redis://localhost:6379"
     input_topic: Annotated[
         Annotated[str, _TOPIC_NAME] | None,
         about("The topic of receipts, if it is not NAME.transactions."),
     ] = None
-    client: Annotated[
-        Literal["kafka-python", "confluent"],
-        about("The Kafka client. confluent needs the fast extra."),
-    ] = "kafka-python"
 
     def topic(self, role: str) -> str:
         """Name one of the pipeline's topics, such as ``rules``."""
@@ -128,16 +124,9 @@ class PublishSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HttpSettings:
-    """Where the API listens."""
-
-    host: Annotated[str, about("The address that the API listens on.")] = "127.0.0.1"
-    port: Annotated[int, Meta(ge=0, le=65535), about("The API's port.")] = 8080
-
-
-@dataclass(frozen=True, kw_only=True)
 class Settings(
     FilterSettings,
+    ProcessSettings,
     HttpSettings,
     ServerSettings,
     DriftSettings,

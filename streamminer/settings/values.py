@@ -94,6 +94,24 @@ class Zone(ZoneInfo):
             raise ValueError("expected a time zone such as UTC or Europe/London") from None
 
 
+class Secret(str):
+    """A password or a token, which no ``repr`` shows.
+
+    >>> Secret.parse("swordfish\\n"), len(Secret.parse("swordfish\\n"))
+    (***, 9)
+    """
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        # A secret that was read from a file mostly ends with a line break.
+        if not (text := str(value).strip("\r\n")):
+            raise ValueError("expected text that is not empty")
+        return cls(text)
+
+    def __repr__(self) -> str:
+        return "***"
+
+
 class Start:
     """Where a new pipeline starts to read."""
 
