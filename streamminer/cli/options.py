@@ -87,8 +87,7 @@ def command(
         def invoke(config: Path | None, **options: Any) -> None:
             flags = {name: options.pop(name) for name in _names(Settings)}
             flags = {name: value for name, value in flags.items() if value not in (None, ())}
-            logging.basicConfig(format=_TIMED_LOG if service else _PLAIN_LOG)
-            logging.getLogger("streamminer").setLevel(logging.INFO)
+            start_logging(service=service)
             for name in sorted(flags.keys() - used) if standalone else ():
                 log.warning("--%s has no effect on %s.", name.replace("_", "-"), made.name)
             with _exit_codes():
@@ -99,6 +98,12 @@ def command(
         return made
 
     return decorate
+
+
+def start_logging(*, service: bool) -> None:
+    """Log to standard error."""
+    logging.basicConfig(format=_TIMED_LOG if service else _PLAIN_LOG)
+    logging.getLogger("streamminer").setLevel(logging.INFO)
 
 
 def output_options(function: Callable[..., Any]) -> Callable[..., Any]:

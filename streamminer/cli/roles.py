@@ -7,10 +7,12 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
-from streamminer.cli.options import command
+from streamminer.cli.children import Child
+from streamminer.cli.options import command, start_logging
+from streamminer.pipeline.service import Loop, run_loops
 from streamminer.settings import (
     DriftSettings,
     FeedSettings,
@@ -22,12 +24,9 @@ from streamminer.settings import (
     WindowSettings,
 )
 
-if TYPE_CHECKING:
-    from streamminer.pipeline.service import Loop
-
 log = logging.getLogger(__name__)
 
-_INGEST = ServerSettings, "start_from", "rejected_payload", FeedSettings
+_INGEST = ServerSettings, "start_from", "rejected_payload", "ingest_workers", FeedSettings
 _MINER = WindowSettings, PublishSettings, DriftSettings, ItemSettings, ServerSettings
 _API = HttpSettings, "name", "redis", ItemSettings
 _NAP_S = 0.05
@@ -97,10 +96,8 @@ def pause(stop: threading.Event, length_s: float = math.inf) -> None:
 
 
 @contextmanager
-def running(loops: Mapping[str, "Loop"], stop: threading.Event) -> Iterator[None]:
+def running(loops: Mapping[str, Loop], stop: threading.Event) -> Iterator[None]:
     """Run loops beside a block. One that fails sets ``stop``, and raises when the block ends."""
-    from streamminer.pipeline.service import run_loops
-
     with ThreadPoolExecutor(1) as thread:
         outcome = thread.submit(run_loops, loops, stop)
         try:
@@ -112,25 +109,49 @@ def running(loops: Mapping[str, "Loop"], stop: threading.Event) -> Iterator[None
 
 def _serve(settings: Settings, *roles: str) -> None:
     stop = stop_on_signals()
-    from streamminer.adapters import connect_broker, connect_store
-    from streamminer.pipeline.ingest import Ingest
-    from streamminer.pipeline.lookups import Lookups
-    from streamminer.pipeline.miner import Miner
-    from streamminer.sources.items import ItemRules
-
-    with closing(connect_broker(settings)) as broker, closing(connect_store(settings)) as store:
+    with ExitStack() as stack:
         loops: dict[str, Loop] = {}
-        if "ingest" in roles:
-            loops["ingest"] = Ingest(broker, store, settings)
-        if "miner" in roles:
-            loops["miner"] = Miner(broker, store, settings)
-        if "api" in roles:
-            from streamminer.web.server import Server
-
-            lookups = Lookups(store, ItemRules(settings), settings.catalog)
-            server = loops["API"] = Server(lookups, settings)
-            log.info("The dashboard and the API are at %s", server.url)
+        # Children start first, so that their imports overlap with this process's.
+        if "ingest" in roles and (len(roles) > 1 or settings.ingest_workers > 1):
+            for number in range(1, settings.ingest_workers + 1):
+                name = f"ingest-{number}" if settings.ingest_workers > 1 else "ingest"
+                child = Child(name, partial(_ingest_apart, settings), stop)
+                loops[name] = stack.enter_context(closing(child))
+        loops |= _loops(settings, {*roles} - {"ingest"} if loops else {*roles}, stack)
         log.info("Pipeline %s: running %s.", settings.name, ", ".join(loops))
         with running(loops, stop):
             pause(stop)
     log.info("Stopped.")
+
+
+def _ingest_apart(settings: Settings) -> None:
+    stop = stop_on_signals()
+    start_logging(service=True)
+    with ExitStack() as stack, running(_loops(settings, {"ingest"}, stack), stop):
+        pause(stop)
+
+
+def _loops(settings: Settings, roles: set[str], stack: ExitStack) -> dict[str, Loop]:
+    """Make the loops of some roles, importing only what those need."""
+    from streamminer.adapters import connect_broker, connect_store
+
+    broker = stack.enter_context(closing(connect_broker(settings)))
+    store = stack.enter_context(closing(connect_store(settings)))
+    loops: dict[str, Loop] = {}
+    if "ingest" in roles:
+        from streamminer.pipeline.ingest import Ingest
+
+        loops["ingest"] = Ingest(broker, store, settings)
+    if "miner" in roles:
+        from streamminer.pipeline.miner import Miner
+
+        loops["miner"] = Miner(broker, store, settings)
+    if "api" in roles:
+        from streamminer.pipeline.lookups import Lookups
+        from streamminer.sources.items import ItemRules
+        from streamminer.web.server import Server
+
+        lookups = Lookups(store, ItemRules(settings), settings.catalog)
+        server = loops["API"] = Server(lookups, settings)
+        log.info("The dashboard and the API are at %s", server.url)
+    return loops

@@ -1,8 +1,17 @@
-"""Settings for watching a process of the service."""
+"""Settings for running and watching a process of the service."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from streamminer.settings.values import about
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProcessSettings:
-    """How a process is watched."""
+    """How a process is run and watched."""
+
+    ingest_workers: Annotated[
+        int, Meta(ge=1, le=64), about("How many ingest processes to run on this machine.")
+    ] = 1
