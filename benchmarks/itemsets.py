@@ -20,6 +20,7 @@ _SPARSE = {
 }
 _DENSE = {"chess": (0.5, 0.8), "mushroom": (0.1, 0.4), "connect": (0.85, 0.98)}
 _QUICK_BASKETS = 10_000
+_TURNS = 3
 
 
 def run(quick):
@@ -31,16 +32,16 @@ def run(quick):
             yield Skipped(work, data.NO_DATASETS)
             continue
         job = data.Job.of(baskets[:_QUICK_BASKETS] if quick else baskets, supports[quick])
-        auto, *fixed = (isolated(mine, job, each) for each in ("auto", "apriori", "fpgrowth"))
+        ours, (auto, *fixed) = isolated(mine, job), isolated(_take_turns, job)
         figures = peers.mine_itemsets(job)
-        answers.check_figures(work, auto, *fixed, *figures)
-        found = f"{work}: {auto.answer['itemsets'][0]:,} itemsets"
-        yield (row := Row(found, "s", auto, best(figures), 1.5 if name in _SPARSE else 1))
+        answers.check_figures(work, ours, auto, *fixed, *figures)
+        found = f"{work}: {ours.answer['itemsets'][0]:,} itemsets"
+        yield (row := Row(found, "s", ours, best(figures), 1.5 if name in _SPARSE else 1))
         sparse += [row] * (name in _SPARSE)
         choices.append(Row(f"`auto` on {name}", "s", auto, best(fixed), 1 / 1.2))
-    ours = Figure("streamminer", geometric_mean(row.ours.value for row in sparse))
+    mean = Figure("streamminer", geometric_mean(row.ours.value for row in sparse))
     theirs = Figure("rusket or PyFIM", geometric_mean(row.theirs.value for row in sparse))
-    yield Row(f"geometric mean of {len(sparse)} sparse sets", "s", ours, theirs, 3)
+    yield Row(f"geometric mean of {len(sparse)} sparse sets", "s", mean, theirs, 3)
     yield from choices
 
 
@@ -49,3 +50,9 @@ def mine(job, algorithm="auto"):
     settings = {"min_count": job.min_count, "algorithm": algorithm}
     work = partial(sm.frequent_itemsets, job.baskets(), **settings)
     return best_time(f"our {algorithm}", work, answers.of_itemsets)
+
+
+def _take_turns(job):
+    """Time the algorithms in one process: page faults alone set two processes a third apart."""
+    turns = [[mine(job, each) for each in ("auto", "apriori", "fpgrowth")] for _ in range(_TURNS)]
+    return [best(figures)._replace(peak_mb=None) for figures in zip(*turns, strict=True)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamminer.errors import BudgetError
-from streamminer.kernels import Int32s, Int64s, UInt32s, in_parallel, kernel
+from streamminer.kernels import Int32s, Int64s, UInt32s, in_parallel, kernel, threads_for
 from streamminer.mining.ranking import Ranked
 
 MAX_DEPTH = 33
@@ -60,8 +60,8 @@ def search(
     parents[0], item_ids[0] = 0, -1
     spans = np.sum([part.spans for part in parts], axis=0)
     ends = 1 + np.cumsum(spans[:, 1] - spans[:, 0])
-    for part in parts:
-        _join(part, ends, ranked.item_ids, parents, item_ids, counts)
+    run = in_parallel if threads_for(total // 4) > 1 else map
+    list(run(lambda part: _join(part, ends, ranked.item_ids, parents, item_ids, counts), parts))
     return parents, item_ids, counts
 
 
