@@ -6,20 +6,19 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
+from streamminer.cli.logs import start_service_log
 from streamminer.errors import BudgetError, InputError, StreamminerError
 from streamminer.settings import Settings, load
 from streamminer.settings.describing import Setting, default_text, sections
 
 log = logging.getLogger(__name__)
 
-_PLAIN_LOG = "%(message)s"
-_TIMED_LOG = "%(asctime)s %(levelname)s %(message)s"
 _INTERRUPTED = 130
 
 limit_option = click.option(
@@ -87,23 +86,24 @@ def command(
         def invoke(config: Path | None, **options: Any) -> None:
             flags = {name: options.pop(name) for name in _names(Settings)}
             flags = {name: value for name, value in flags.items() if value not in (None, ())}
-            start_logging(service=service)
+            with _exit_codes():
+                settings = Settings(**load(flags, os.environ, config, own))
+            if service:
+                start_service_log(settings, str(made.name))
+            else:
+                logging.basicConfig(format="%(message)s")
+                logging.getLogger("streamminer").setLevel(logging.INFO)
             for name in sorted(flags.keys() - used) if standalone else ():
                 log.warning("--%s has no effect on %s.", name.replace("_", "-"), made.name)
-            with _exit_codes():
-                function(Settings(**load(flags, os.environ, config, own)), **options)
+            as_json = service and settings.log_format == "json"
+            with _failure_logged() if as_json else nullcontext(), _exit_codes():
+                function(settings, **options)
 
         made = click.command(cls=_Command)(invoke)
         made.params += [_config_option(), *_flags(used, own)]
         return made
 
     return decorate
-
-
-def start_logging(*, service: bool) -> None:
-    """Log to standard error."""
-    logging.basicConfig(format=_TIMED_LOG if service else _PLAIN_LOG)
-    logging.getLogger("streamminer").setLevel(logging.INFO)
 
 
 def output_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -141,6 +141,15 @@ def _exit_codes() -> Iterator[None]:
         raise click.ClickException(str(error)) from None
     except KeyboardInterrupt:
         raise click.exceptions.Exit(_INTERRUPTED) from None
+
+
+@contextmanager
+def _failure_logged() -> Iterator[None]:
+    try:
+        yield
+    except click.ClickException as failure:
+        log.critical("%s", failure.message)
+        raise click.exceptions.Exit(failure.exit_code) from None
 
 
 def _names(group: Any) -> list[str]:

@@ -2,16 +2,19 @@
 
 import logging
 import math
+import os
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 from streamminer.cli.children import Child
-from streamminer.cli.options import command, start_logging
+from streamminer.cli.logs import start_service_log
+from streamminer.cli.options import command
+from streamminer.pipeline.pulse import Pulse
 from streamminer.pipeline.service import Loop, run_loops
 from streamminer.settings import (
     DriftSettings,
@@ -19,6 +22,7 @@ from streamminer.settings import (
     HttpSettings,
     ItemSettings,
     PublishSettings,
+    RedisSettings,
     ServerSettings,
     Settings,
     WindowSettings,
@@ -28,11 +32,12 @@ log = logging.getLogger(__name__)
 
 _INGEST = ServerSettings, "start_from", "rejected_payload", "ingest_workers", FeedSettings
 _MINER = WindowSettings, PublishSettings, DriftSettings, ItemSettings, ServerSettings
-_API = HttpSettings, "name", "redis", ItemSettings
+_API = HttpSettings, "name", RedisSettings, ItemSettings
+_PROCESS = "host", "health_port", "log_format"
 _NAP_S = 0.05
 
 
-@command(*_INGEST, *_MINER, *_API, service=True)
+@command(*_INGEST, *_MINER, *_API, *_PROCESS, service=True)
 def run(settings: Settings) -> None:
     """Run ingest, the miner and the API together, on Kafka and Redis.
 
@@ -40,10 +45,10 @@ def run(settings: Settings) -> None:
     Example:
       streamminer run --window 7d --min-support 0.1%
     """
-    _serve(settings, "ingest", "miner", "api")
+    _serve(settings, "ingest", "miner", "API")
 
 
-@command(*_INGEST, service=True)
+@command(*_INGEST, *_PROCESS, service=True)
 def ingest(settings: Settings) -> None:
     """Store the input topic's receipts in Redis.
 
@@ -54,7 +59,7 @@ def ingest(settings: Settings) -> None:
     _serve(settings, "ingest")
 
 
-@command(*_MINER, service=True)
+@command(*_MINER, *_PROCESS, service=True)
 def miner(settings: Settings) -> None:
     """Keep the window's counts in Redis, and publish its rules and drift.
 
@@ -65,7 +70,7 @@ def miner(settings: Settings) -> None:
     _serve(settings, "miner")
 
 
-@command(*_API, service=True)
+@command(*_API, *_PROCESS, service=True)
 def api(settings: Settings) -> None:
     """Serve recommendations, rules, drift, metrics and the dashboard over HTTP.
 
@@ -73,7 +78,7 @@ def api(settings: Settings) -> None:
     Example:
       streamminer api --port 9000
     """
-    _serve(settings, "api")
+    _serve(settings, "API")
 
 
 def stop_on_signals() -> threading.Event:
@@ -96,10 +101,12 @@ def pause(stop: threading.Event, length_s: float = math.inf) -> None:
 
 
 @contextmanager
-def running(loops: Mapping[str, Loop], stop: threading.Event) -> Iterator[None]:
+def running(
+    loops: Mapping[str, Loop], stop: threading.Event, pulses: Mapping[str, Pulse] | None = None
+) -> Iterator[None]:
     """Run loops beside a block. One that fails sets ``stop``, and raises when the block ends."""
     with ThreadPoolExecutor(1) as thread:
-        outcome = thread.submit(run_loops, loops, stop)
+        outcome = thread.submit(run_loops, loops, stop, pulses)
         try:
             yield
         finally:
@@ -110,28 +117,43 @@ def running(loops: Mapping[str, Loop], stop: threading.Event) -> Iterator[None]:
 def _serve(settings: Settings, *roles: str) -> None:
     stop = stop_on_signals()
     with ExitStack() as stack:
-        loops: dict[str, Loop] = {}
         # Children start first, so that their imports overlap with this process's.
-        if "ingest" in roles and (len(roles) > 1 or settings.ingest_workers > 1):
-            for number in range(1, settings.ingest_workers + 1):
-                name = f"ingest-{number}" if settings.ingest_workers > 1 else "ingest"
-                child = Child(name, partial(_ingest_apart, settings), stop)
-                loops[name] = stack.enter_context(closing(child))
-        loops |= _loops(settings, {*roles} - {"ingest"} if loops else {*roles}, stack)
-        log.info("Pipeline %s: running %s.", settings.name, ", ".join(loops))
-        with running(loops, stop):
+        children = {
+            name: stack.enter_context(closing(Child(name, partial(_work, settings, name), stop)))
+            for name in _children(settings, roles)
+        }
+        own = {role: Pulse() for role in roles if not (children and role == "ingest")}
+        pulses = {name: child.pulse for name, child in children.items()} | own
+        if settings.health_port:
+            from streamminer.web.health import Health, serving
+
+            pids = {"main": os.getpid()} | {name: child.pid for name, child in children.items()}
+            stack.enter_context(serving(Health(pulses, pids), settings.host, settings.health_port))
+        loops = _loops(settings, own, stack)
+        log.info("Pipeline %s: running %s.", settings.name, ", ".join(pulses))
+        with running({**children, **loops}, stop, own):
             pause(stop)
     log.info("Stopped.")
 
 
-def _ingest_apart(settings: Settings) -> None:
+def _children(settings: Settings, roles: Collection[str]) -> list[str]:
+    """Name the ingest workers that need a process of their own."""
+    if "ingest" in roles and settings.ingest_workers > 1:
+        return [f"ingest-{number + 1}" for number in range(settings.ingest_workers)]
+    return ["ingest"] if "ingest" in roles and len(roles) > 1 else []
+
+
+def _work(settings: Settings, name: str, pulse: Pulse) -> None:
+    """Be one ingest worker, in a child."""
     stop = stop_on_signals()
-    start_logging(service=True)
-    with ExitStack() as stack, running(_loops(settings, {"ingest"}, stack), stop):
-        pause(stop)
+    start_service_log(settings, name)
+    with ExitStack() as stack:
+        loop = _loops(settings, ["ingest"], stack)["ingest"]
+        with running({name: loop}, stop, {name: pulse}):
+            pause(stop)
 
 
-def _loops(settings: Settings, roles: set[str], stack: ExitStack) -> dict[str, Loop]:
+def _loops(settings: Settings, roles: Collection[str], stack: ExitStack) -> dict[str, Loop]:
     """Make the loops of some roles, importing only what those need."""
     from streamminer.adapters import connect_broker, connect_store
 
@@ -143,10 +165,12 @@ def _loops(settings: Settings, roles: set[str], stack: ExitStack) -> dict[str, L
 
         loops["ingest"] = Ingest(broker, store, settings)
     if "miner" in roles:
+        from streamminer.pipeline.lookout import Lookout
         from streamminer.pipeline.miner import Miner
 
         loops["miner"] = Miner(broker, store, settings)
-    if "api" in roles:
+        loops["lookout"] = Lookout(broker, store)
+    if "API" in roles:
         from streamminer.pipeline.lookups import Lookups
         from streamminer.sources.items import ItemRules
         from streamminer.web.server import Server
