@@ -1,12 +1,15 @@
 """A segment's recent past: a sample of each hour's baskets."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import tzinfo
+from itertools import pairwise
+from typing import Any
 
 import msgspec
 import numpy as np
 import zstandard
+from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, Item, offsets_of
 from streamminer.drift.blobs import Changes, pack, unpack
@@ -64,13 +67,16 @@ class History:
             if hour >= self.today - KEPT:
                 sample = self._edit(hour)
                 draws = sample.draw(len(rows))
-                kept = drawn(draws, sample.rate(self._cap(hour)))
-                chosen.append((hour, rows[kept], draws[kept]))
+                if (rate := sample.rate(self._cap(hour))) < 1:
+                    kept = drawn(draws, rate)
+                    rows, draws = rows[kept], draws[kept]
+                chosen.append((hour, rows, draws))
         if chosen:
             sampled = self._adopt(baskets.take(np.concatenate([rows for _, rows, _ in chosen])))
             first = 0
             for hour, rows, draws in chosen:
-                own = sampled.take(np.arange(first, first := first + len(rows)))
+                run = sampled[first : (first := first + len(rows))]
+                own = Baskets(run.offsets, run.item_ids.copy(), ())  # A view would keep them all.
                 self.samples[hour].append(Page(own, times_us[rows], draws), self._cap(hour))
         return [hour for hour, _, _ in chosen]
 
@@ -138,6 +144,7 @@ class History:
     def changes(self) -> Changes:
         """Take the pages that differ from when this was last called."""
         changes = Changes({}, [])
+        compress = zstandard.ZstdCompressor(level=1).compress if self._stored else bytes
         for hour, stored in self._stored.items():
             pages = self.samples[hour].pages if hour in self.samples else []
             for index in range(max(len(pages), len(stored))):
@@ -145,7 +152,7 @@ class History:
                 if index >= len(pages):
                     changes.removed.append(name)
                 elif index >= len(stored) or pages[index] is not stored[index]:
-                    changes.blobs[name] = self._encode(hour, pages[index])
+                    changes.blobs[name] = self._encode(hour, pages[index], compress)
         self._stored = {}
         return changes
 
@@ -174,22 +181,23 @@ class History:
         if len(times_us):
             hours = local_hours(times_us, self._zone)
             order = np.argsort(hours, kind="stable")
-            for rows in np.split(order, np.flatnonzero(np.diff(hours[order])) + 1):
-                yield int(hours[rows[0]]), rows
+            distinct, starts = np.unique(hours[order], return_index=True)
+            runs = pairwise([*starts.tolist(), len(order)])
+            for hour, (start, end) in zip(distinct.tolist(), runs, strict=True):
+                yield hour, order[start:end]
 
     def _adopt(self, baskets: Baskets) -> Baskets:
         return replace(self.vocabulary.encode(named(baskets, baskets.items)), items=())
 
-    def _encode(self, hour: int, page: Page) -> bytes:
+    def _encode(self, hour: int, page: Page, compress: Callable[[bytes], bytes]) -> bytes:
         baskets = named(page.baskets, self.vocabulary.items)
         columns = (
             baskets.sizes.astype("<u4"),
             baskets.item_ids.astype(_id_type(len(baskets.items))),
-            np.diff(page.times_us, prepend=0).astype("<i8"),
-            np.diff(page.draws, prepend=0).astype("<u4"),
+            _steps(page.times_us, "<i8"),
+            _steps(page.draws, "<u4"),
         )
         parts = msgspec.msgpack.encode(list(baskets.items)), *map(to_planes, columns)
-        compress = zstandard.ZstdCompressor(level=1).compress
         return pack(_StoredPage(hour, self.samples[hour].seen, *map(compress, parts)))
 
     def _decode(self, stored: _StoredPage) -> Page:
@@ -201,6 +209,13 @@ class History:
         baskets.check_bounds()
         times_us = from_planes(times, "<i8").cumsum()
         return Page(self._adopt(baskets), times_us, from_planes(draws, "<u4").cumsum(dtype="<u4"))
+
+
+def _steps(values: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Give each value's difference from the one before, far sooner than ``np.diff`` for a few."""
+    steps = values.astype(dtype)
+    steps[1:] -= values[:-1]
+    return steps
 
 
 def _id_type(items: int) -> np.dtype[np.unsignedinteger]:

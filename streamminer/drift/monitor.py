@@ -99,6 +99,12 @@ class DriftMonitor:
         return self._incidents.all[::-1]
 
     @property
+    def is_spent(self) -> bool:
+        """Whether it has nothing left to test or to tell."""
+        watching = self._budget and (self._history.samples or self._incidents.open)
+        return not (watching or self._incidents.outbox)
+
+    @property
     def status(self) -> Status:
         if not self._budget:
             return Status(False, {}, 0, "Drift is off, since drift_budget is 0.")
@@ -150,7 +156,9 @@ class DriftMonitor:
         self._expect([each.first.start + SETTLES_AFTER - 1 for each in self._incidents.open])
 
     def _expect(self, hours: list[int]) -> None:
-        periods = (Period.holding(hour, length) for hour in hours for length in SCALES)
+        fewest, days = PLANS[HOUR].fewest_baskets, {hour - hour % DAY for hour in hours}
+        periods = [Period.holding(day, length) for day in days for length in (DAY, WEEK)]
+        periods += [Period.holding(at, HOUR) for at in hours if self._history.seen([at]) >= fewest]
         self._due.update(period for period in periods if period.end > self._head.closed)
 
     def _close(self, period: Period, budget: float, backfill: bool) -> bool:

@@ -1,6 +1,7 @@
 """Hours, days and weeks by the shop's own wall clock, counted in hours since 1970."""
 
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -78,6 +79,7 @@ def hour_iso(hour: int, zone: tzinfo) -> str:
     return to_iso(to_us(datetime(1970, 1, 1, tzinfo=zone) + timedelta(hours=hour)))
 
 
+@lru_cache(4 * WEEK)  # Each of a chain's stores asks for the same hours.
 def _offset_us(utc_hour: int, zone: tzinfo) -> int:
     # A till's wrong year can lie outside what a datetime holds.
     offset = from_us(min(max(utc_hour, 0), 10**7) * HOUR_US).astimezone(zone).utcoffset()

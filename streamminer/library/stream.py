@@ -49,7 +49,7 @@ class StreamMiner:
         self._filters = not settings.keys().isdisjoint([*vars(FilterSettings()), "catalog"])
         self._items = ItemRules(parsed)
         self._rows = Rows("position")
-        self._counts = SlidingCounts(self._rows.window, parsed, 0)
+        self._counts = SlidingCounts(self._rows.window, parsed.rerun.seconds, 0)
         self._support = Support(parsed)
         self._model = LazyModel(self._rows, parsed.rerun.seconds, self._items.catalog)
         self._drift = LazyMonitor(parsed, parsed.timezone)

@@ -29,7 +29,7 @@ class Support:
     """Applies the support setting to baskets, or to a window as it changes."""
 
     def __init__(self, settings: MiningSettings, auto_share: Share | None = None) -> None:
-        self._settings = settings
+        self.settings = settings
         self.auto_share = auto_share
         """What ``auto`` last chose."""
         self.raised_from: int | None = None
@@ -38,18 +38,18 @@ class Support:
 
     def mine(self, mine: Mine, n_baskets: int) -> Result:
         """Mine at the support asked for, or refuse and name one that fits."""
-        min_count = fixed_count(self._settings, n_baskets)
+        min_count = fixed_count(self.settings, n_baskets)
         if min_count is None:
             return self._mine_auto(mine, n_baskets)
-        return mine_or_refuse(lambda count: mine(count, self._settings), min_count, n_baskets)
+        return mine_or_refuse(lambda count: mine(count, self.settings), min_count, n_baskets)
 
     def mine_within_budget(self, mine: Mine, n_baskets: int) -> Result:
         """Mine at the support asked for, or else at the lowest count that fits."""
-        min_count = fixed_count(self._settings, n_baskets)
+        min_count = fixed_count(self.settings, n_baskets)
         if min_count is None:
             return self._mine_auto(mine, n_baskets)
         guess = max(min_count, self._fitted if self.raised_from else 0)
-        self._fitted, result = _lowest_fit(lambda c: mine(c, self._settings), min_count, guess)
+        self._fitted, result = _lowest_fit(lambda c: mine(c, self.settings), min_count, guess)
         self.raised_from = min_count if self._fitted > min_count else None
         return result
 
@@ -58,20 +58,22 @@ class Support:
         try:
             if self.auto_share:
                 min_count = max(_AUTO_LOWEST_COUNT, self.auto_share.count_of(n_baskets))
-                result = _unless_over_budget(lambda: mine(min_count, self._settings))
+                result = _unless_over_budget(lambda: mine(min_count, self.settings))
                 if result and len(result.rules) in _AUTO_STAYS:
                     return result
+                if result and len(result.rules) < _AUTO_RULES and min_count == _AUTO_LOWEST_COUNT:
+                    return result  # A search would only come down to this count again.
             for self.auto_share in _auto_shares():
                 min_count = max(_AUTO_LOWEST_COUNT, self.auto_share.count_of(n_baskets))
-                result = mine(min_count, self._settings)
+                result = mine(min_count, self.settings)
                 if len(result.rules) >= _AUTO_RULES or min_count == _AUTO_LOWEST_COUNT:
                     break
         except BudgetError:
             # Nobody asked for millions of rules: settle between this step and the one above.
-            self.auto_share = None
-            rules = min(self._settings.max_rules, _AUTO_STAYS[-1])
-            modest = dataclasses.replace(self._settings, max_rules=rules)
-            result = _lowest_fit(lambda c: mine(c, modest), min_count + 1, min_count + 1)[1]
+            rules = min(self.settings.max_rules, _AUTO_STAYS[-1])
+            modest = dataclasses.replace(self.settings, max_rules=rules)
+            fit, result = _lowest_fit(lambda c: mine(c, modest), min_count + 1, min_count + 1)
+            self.auto_share = Share(Fraction(fit, n_baskets)) if fit <= n_baskets else None
         assert result
         return result
 

@@ -39,7 +39,6 @@ class Published:
         self._itemsets: Itemsets | None = None
         self._texts: Texts = np.empty(0, object)
         self._item_counts = np.empty(0, np.int32)
-        self._item_texts: dict[int, bytes] = {}
         self._sides = np.empty((0, 2), np.int32)
         self._measures = np.empty((0, 3))
 
@@ -84,15 +83,16 @@ class Published:
     def _item_differences(
         self, now: Int32s, items: Sequence[Item]
     ) -> tuple[dict[bytes, int], list[bytes]]:
-        before = np.pad(self._item_counts, (0, len(now) - len(self._item_counts)))
-        self._item_counts, texts = now.copy(), self._item_texts
-        for item_id in np.flatnonzero((before == 0) & (now > 0)).tolist():
-            texts[item_id] = msgspec.json.encode([items[item_id]])
-        changed = np.flatnonzero((before != now) & (now > 0))
-        counts = dict(
-            zip(map(texts.__getitem__, changed.tolist()), now[changed].tolist(), strict=True)
+        """An item that has gone is still in ``items``: its id passes on only after this."""
+        before = grown(self._item_counts, len(now))
+        changed = np.flatnonzero(before != now)
+        before[changed] = counts = now[changed]
+        self._item_counts, held = before, counts > 0
+        written, removed = (
+            [msgspec.json.encode((items[item_id],)) for item_id in item_ids.tolist()]
+            for item_ids in (changed[held], changed[~held])
         )
-        return counts, list(map(texts.pop, np.flatnonzero((before > 0) & (now == 0)).tolist()))
+        return dict(zip(written, counts[held].tolist(), strict=True)), removed
 
     def _rule_differences(self, rules: Rules, old_sides: Int32s) -> tuple[Mask, Mask]:
         """Mark the rules to send, and the old ones that are still strong."""
@@ -108,6 +108,11 @@ class Published:
         send[new[steady]], survived[old] = False, True
         self._sides, self._measures = sides, measures
         return send, survived
+
+
+def grown(counts: Int32s, size: int) -> Int32s:
+    """Give some counts room for so many items, with no copy if they have it."""
+    return np.pad(counts, (0, size - len(counts))) if size > len(counts) else counts
 
 
 def _keys(sides: Int32s) -> Int64s:

@@ -1,23 +1,21 @@
 """Fitting the segments' recommendation models, on one thread beside the miner's."""
 
 import logging
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import FrameType
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, ref
 
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from streamminer.baskets import Baskets
 from streamminer.pipeline.segment import SegmentMiner
 from streamminer.pipeline.writer import NO_GENERATION
 from streamminer.ports import ALL
 from streamminer.recommend import History, Tuning, fit
+from streamminer.recommend.fitting import Window
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +37,15 @@ class _Progress:
     """The generation at the last refresh."""
     fitted: int = 0
     fitted_s: float = 0
+    cost_s: float = 0
+    """How long its last fit took."""
     tuning: Tuning | None = None
     tuned_baskets: int = 0
     refits: int = 0
     """The fits since the last search for a tuning."""
+
+    def is_rested(self, now_s: float) -> bool:
+        return now_s - self.fitted_s >= 2 * _COST * self.cost_s
 
     def needs_tuning(self, baskets: int) -> bool:
         outgrown = not _ALWAYS_TUNED_BASKETS < baskets < 2 * self.tuned_baskets
@@ -53,7 +56,7 @@ class _Job(NamedTuple):
     segment: ref[SegmentMiner]
     """Weak, so that a fit keeps no abandoned window in memory."""
     progress: _Progress
-    window: Baskets
+    window: Window
     history: History
     now_us: int
 
@@ -78,19 +81,29 @@ class Fitter:
 
     def start(self, segments: Mapping[str, SegmentMiner], now_us: int) -> None:
         """Start the fits that are due. The window must be that of the last generation."""
-        owed_s = self._paid_at_s - time.monotonic()
-        due = {}
+        now_s = time.monotonic()
+        owed_s, due, stale = self._paid_at_s - now_s, {}, {}
         for segment in segments.values():
             progress = self._progress.setdefault(segment, _Progress())
             quiet = progress.seen == segment.writer.generation
             progress.seen = segment.writer.generation
+            if progress.fitted != progress.seen:
+                stale[segment] = quiet
             patience_s = _OWED_AT_MOST_S if quiet or not progress.fitted else _OWED_FOR_REFIT_S
-            if owed_s < patience_s and (
-                progress.fitted != progress.seen or (quiet and progress.refits)
-            ):
+            if owed_s < patience_s and (segment in stale or (quiet and progress.refits)):
                 due[segment] = quiet
-        if due and not self._is_busy():
-            self._begin(due, now_us)
+        # A search for a tuning costs as much as a dozen fits, so it waits while many stores do.
+        crowded = len(stale) > _SEGMENTS_AT_A_TIME
+        turns = [each for each in due if each in stale or not crowded]
+        if not turns or self._is_busy():
+            return
+        turns.sort(key=lambda each: (self._progress[each].fitted_s, each.name != ALL))
+        # Every store falls back on the whole feed's model, which may have up to half of the time.
+        whole = segments.get(ALL)
+        if whole and whole in stale and self._progress[whole].is_rested(now_s):
+            turns = [whole, *(each for each in turns if each is not whole)]
+        due |= stale
+        self._begin({each: due[each] for each in turns[:_SEGMENTS_AT_A_TIME]}, crowded, now_us)
 
     def store_models(self, segments: Mapping[str, SegmentMiner]) -> None:
         """Write the models that are ready, unless their segments have been let go."""
@@ -111,14 +124,16 @@ class Fitter:
     def _is_busy(self) -> bool:
         return bool(self._thread and self._thread.is_alive())
 
-    def _begin(self, due: Mapping[SegmentMiner, bool], now_us: int) -> None:
+    def _begin(self, turns: Mapping[SegmentMiner, bool], crowded: bool, now_us: int) -> None:
+        """Start to fit the first of some segments, each of which is quiet or not."""
         started_s, jobs = time.monotonic(), deque[_Job]()
-        turns = sorted(due, key=lambda each: (self._progress[each].fitted_s, each.name != ALL))
-        for segment in turns[:_SEGMENTS_AT_A_TIME]:
-            progress, window = self._progress[segment], segment.view.copy()
+        for segment, quiet in turns.items():
+            progress, window = self._progress[segment], segment.view.lasting()
             progress.fitted, progress.fitted_s = progress.seen, started_s
             progress.refits += 1
-            if due[segment] or progress.needs_tuning(len(window)):
+            if crowded and segment.name != ALL:
+                progress.tuning = progress.tuning or Tuning()
+            elif quiet or progress.needs_tuning(len(window)):
                 progress.tuning, progress.tuned_baskets, progress.refits = None, len(window), 0
             jobs.append(_Job(ref(segment), progress, window, segment.past.history, now_us))
             if sum(len(job.window) for job in jobs) > _BASKETS_AT_A_TIME:
@@ -127,20 +142,20 @@ class Fitter:
         self._thread.start()
 
     def _work(self, jobs: deque[_Job], started_s: float) -> None:
-        sys.settrace(_end_with_the_program)
         while jobs:
             segment, progress, window, history, now_us = jobs.popleft()
+            begun_s = time.monotonic()
             try:
-                model = fit(window, history.baskets(), progress.tuning)
+                model = fit(window, history.baskets(), progress.tuning, _end_with_the_program)
                 progress.tuning = model.tuning
                 self._fitted.append(_Fitted(segment, model.to_bytes(), progress.fitted, now_us))
             except Exception:
                 log.exception("A recommendation model could not be fitted, so the last one stays.")
+            progress.cost_s = time.monotonic() - begun_s
         self._paid_at_s = max(self._paid_at_s, started_s) + _COST * (time.monotonic() - started_s)
 
 
-def _end_with_the_program(frame: FrameType, *_: object) -> None:
+def _end_with_the_program() -> None:
     """End a fit at its next step. A daemon thread would crash if the exit found it in BLAS."""
-    is_step = frame.f_globals.get("__package__") == "streamminer.recommend"
-    if is_step and not threading.main_thread().is_alive():
+    if not threading.main_thread().is_alive():
         raise SystemExit

@@ -65,6 +65,11 @@ class Past:
             blobs["samples" if name.startswith("sample/") else "drift"][name] = blob
         return {shelf: changes for shelf, changes in blobs.items() if changes}
 
+    def erasure(self) -> Blobs:
+        """Give the changes that leave nothing of this segment's past but its closed incidents."""
+        history: dict[str, bytes | None] = dict.fromkeys(self._history_blobs)
+        return {"mark": {"mark": None}, "model": {"model": None}, "history": history}
+
     def _keep(self, baskets: Baskets) -> None:
         """Put off encoding until a write: of a long backlog, only the end is wanted."""
         self._expired.append(baskets)

@@ -1,25 +1,25 @@
 """One segment's generations: from its window to Redis, and the records that must follow."""
 
 import logging
+import time
+import zlib
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from fractions import Fraction
 from typing import NamedTuple
-
-import numpy as np
 
 from streamminer.catalog import Catalog
 from streamminer.mining.ranking import add_counts, count_items
 from streamminer.mining.support import Support
 from streamminer.pipeline.checkpoint import Position
-from streamminer.pipeline.differences import Differences, Published
+from streamminer.pipeline.differences import Differences, Published, grown
 from streamminer.pipeline.past import Blobs, Past, with_mark
 from streamminer.pipeline.records import Generation, Inherited, rule_records, status_record
 from streamminer.pipeline.views import SegmentView
 from streamminer.pipeline.writer import NO_GENERATION, PublicChanges, SegmentWriter
 from streamminer.ports import ALL, Record
 from streamminer.rules import Result
-from streamminer.settings import Settings
+from streamminer.settings import MiningSettings, Settings
 from streamminer.settings.values import Share
 from streamminer.times import SECOND_US, to_iso
 from streamminer.window.counts import SlidingCounts
@@ -29,6 +29,10 @@ log = logging.getLogger(__name__)
 
 _HEARTBEAT_US = 30 * SECOND_US
 _RULE_SETTINGS = ("min_confidence", "min_lift", "max_consequent")
+# A few large baskets hold millions of rules, and a chain has hundreds of stores. So a store earns
+# the budget with its baskets, and ``auto`` stays modest in it.
+_LEAST_BUDGET, _BASKETS_FOR_WHOLE_BUDGET = 10_000, 50_000
+_MOST_AUTO_RULES = 5_000
 
 
 class Segment(NamedTuple):
@@ -63,24 +67,25 @@ class SegmentMiner:
     ) -> None:
         self.view, self.writer, self.past = segment
         self.name, self._catalog = self.writer.name, catalog
-        self._settings = settings = replace(
-            settings,
-            max_itemsets=min(settings.max_itemsets, settings.max_published),
-            max_rules=min(settings.max_rules, settings.max_published),
-        )
+        self._settings = settings
         number = max(self.writer.generation, inherited.generation)
         self._last = Generation(self.name, number, 0, 0, None, 0, None, None)
         self.result: Result | None = None
         """The itemsets and strong rules of the last generation, before any filter."""
         baskets = self.view.baskets()
-        self._counts = SlidingCounts(self.view.baskets, settings, len(baskets))
+        # Each store keeps a pace of its own, so that their reruns do not all fall together.
+        pace = 1 if self.name == ALL else 1 - zlib.crc32(self.name.encode()) / 2**34
+        self._counts = SlidingCounts(self.view.baskets, pace * settings.rerun.seconds, len(baskets))
         self._item_counts = count_items(baskets)
         auto_share = self.writer.checkpoint.auto_share
-        self._support = Support(settings, Share(auto_share) if auto_share else None)
+        mining = {each.name: getattr(settings, each.name) for each in fields(MiningSettings)}
+        self._mining = MiningSettings(**mining)
+        self._support = Support(self._mining, Share(auto_share) if auto_share else None)
         self._published = Published(float(settings.republish_change))
         self._inherited_keys = inherited.live_keys
         self._changed = True
         self._heartbeat_us = 0
+        self._refresh_s = 0.0
 
     def follow(self, change: Change) -> None:
         """Take in a change of this segment's window."""
@@ -88,8 +93,7 @@ class SegmentMiner:
             return
         entered, left = map(self.view.rows.baskets, (change.entered, change.left))
         self._counts.slide(entered, left)
-        new_items = len(entered.items) - len(self._item_counts)
-        self._item_counts = np.pad(self._item_counts, (0, new_items))
+        self._item_counts = grown(self._item_counts, len(entered.items))
         add_counts(entered.item_ids, 1, self._item_counts)
         add_counts(left.item_ids, -1, self._item_counts)
         self._changed = True
@@ -99,11 +103,13 @@ class SegmentMiner:
         rules: Iterable[Record] = ()
         position, stored = self._position(moment), self.writer.checkpoint.position
         if self._changed or (position and stored and position.edge != stored.edge):
-            whole = self.result is None
+            started_s, whole = time.perf_counter(), self.result is None
             differences = self._mine(moment)
             window = _window_fields(self._last)
             public = PublicChanges(window, differences.counts, differences.removed, whole)
-            self._write(moment, public, self.past.changes())
+            blobs = self.past.changes()
+            self._refresh_s = time.perf_counter() - started_s
+            self._write(moment, public, blobs)
             inherited, self._inherited_keys = self._inherited_keys, set()
             rules = rule_records(self._last, differences, inherited, self._settings.rules_encoding)
         elif moment.now_us >= self._heartbeat_us:
@@ -115,9 +121,28 @@ class SegmentMiner:
         self._heartbeat_us = moment.now_us + _HEARTBEAT_US
         return Outbox(rules, status_record(self._last, moment.lag, to_iso(moment.now_us)))
 
+    def retire(self) -> bool:
+        """Erase a segment that was last published empty, unless drift still has a use for it."""
+        if self._changed or self._last.baskets or not self.past.monitor.is_spent:
+            return False
+        self.writer.write(NO_GENERATION, self.past.changes() | self.past.erasure())
+        return True
+
+    def _within_budget(self) -> MiningSettings:
+        mining = self._mining
+        budget = rules = self._settings.max_published
+        if self.name != ALL:
+            earned = budget * self._counts.n_baskets // _BASKETS_FOR_WHOLE_BUDGET
+            budget = rules = min(budget, max(_LEAST_BUDGET, earned))
+            if not (mining.min_support or mining.min_count):
+                rules = min(budget, _MOST_AUTO_RULES)
+        itemsets, rules = min(mining.max_itemsets, budget), min(mining.max_rules, rules)
+        return replace(mining, max_itemsets=itemsets, max_rules=rules)
+
     def _mine(self, moment: Moment) -> Differences:
         counts, support = self._counts, self._support
         counts.tick(moment.now_us / SECOND_US)
+        support.settings = self._within_budget()
         self.result = result = support.mine_within_budget(counts.mine, counts.n_baskets)
         if support.raised_from and not self._last.raised_from:
             log.warning(
@@ -156,6 +181,8 @@ class SegmentMiner:
                 name: str(Fraction(value)) for name, value in values.items() if value is not None
             },
             raised_from=self._last.raised_from,
+            refresh_s=self._refresh_s,
+            rerun_s=self._counts.rerun_s,
             auto_share=str(Fraction(share)) if share else None,
             position=self._position(moment),
             drift=self.past.drift_state,

@@ -10,7 +10,7 @@ from streamminer.pipeline.follower import Follower
 from streamminer.pipeline.past import Past
 from streamminer.pipeline.records import Inherited
 from streamminer.pipeline.segment import Segment, SegmentMiner
-from streamminer.pipeline.views import SegmentView, changes_by_segment
+from streamminer.pipeline.views import SegmentView, changes_by_segment, segments_in
 from streamminer.pipeline.writer import DeposedError, SegmentWriter
 from streamminer.ports import ALL, Store
 from streamminer.settings import Settings
@@ -34,7 +34,7 @@ class Tenure:
         marks = [past.stored_mark for _, past in claims.values() if past.stored_mark]
         self.follower = Follower(store, settings, items, marks)
         self._segments = {
-            name: Segment(SegmentView(self.follower.window, name), *claim)
+            name: Segment(SegmentView(self.follower.window.rows, name), *claim)
             for name, claim in claims.items()
         }
         self._refilling = self._short_of_their_marks()
@@ -51,11 +51,13 @@ class Tenure:
     def pass_on_changes(self, *, backfill: bool, ended: bool = False) -> None:
         """Give each segment what has changed in the window, and test the periods that closed."""
         window = self.follower.window
-        self._add(self._in_window())
-        for name, change in changes_by_segment(window):
+        self._retire()
+        self._add(segments_in(window))
+        for name, change in changes_by_segment(window, self._segments):
+            self._segments[name].view.follow(change)
             if name in self.miners:
                 self.miners[name].follow(change)
-            if name in self._segments and name not in self._refilling:
+            if name not in self._refilling:
                 self._segments[name].past.follow(window.rows, change)
         self._refilling = self._short_of_their_marks() if self.follower.stops else set()
         if not self.follower.stops and window.clock_us != NO_EDGE:
@@ -74,11 +76,16 @@ class Tenure:
 
     def others_marks(self) -> Iterator[Mark | None]:
         """Read where the other miners' segments stand."""
-        others = (name for name in self._in_window() if name not in self._segments)
-        return (read_mark(self._store, name) for name in others)
+        in_window = set(segments_in(self.follower.window))
+        for name in (in_window | self._store.segments()) - self._segments.keys():
+            if (mark := read_mark(self._store, name)) or name in in_window:
+                yield mark
 
-    def _in_window(self) -> Iterator[str]:
-        return map(layout.segment_name, self.follower.window.segments)
+    def _retire(self) -> None:
+        """Let go of the segments of which nothing is left, in the window or in drift's weeks."""
+        for name in self.miners.keys() - {ALL, *segments_in(self.follower.window)}:
+            if self.miners[name].retire():
+                del self.miners[name], self._segments[name]
 
     def _own(self, names: Iterable[str]) -> list[str]:
         return [name for name in dict.fromkeys(names) if layout.shard_of(name) in self.shards]
@@ -88,7 +95,8 @@ class Tenure:
             writer, past = self._claim(name)
             if past.stored_mark:  # It was written after this tenure began, which passed that mark.
                 raise DeposedError
-            self._segments[name] = Segment(SegmentView(self.follower.window, name), writer, past)
+            view = SegmentView(self.follower.window.rows, name)
+            self._segments[name] = Segment(view, writer, past)
 
     def _claim(self, name: str) -> tuple[SegmentWriter, Past]:
         writer = SegmentWriter(self._store, name)  # First, so that the blobs hold still.

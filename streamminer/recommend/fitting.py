@@ -1,7 +1,8 @@
 """Fitting a model to a window, and to the baskets that came before it."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, repeat
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
+from typing import Protocol
 
 import numpy as np
 
@@ -17,20 +18,37 @@ from streamminer.recommend.weights import Tuning, learn_links
 _MAX_ITEMS = 200_000
 _DENSE_ITEMS = 2_500
 _DENSE_FROM_COUNT = 10
-_BLOCK_LINES = 2_000_000
+_BLOCK = 100_000
 
 
-def fit(window: Baskets, history: Baskets | None = None, tuning: Tuning | None = None) -> Model:
+class Window(Protocol):
+    """Baskets that are read a slice at a time, and so need not be in one array."""
+
+    @property
+    def items(self) -> Sequence[Item]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, run: slice, /) -> Baskets: ...
+
+
+def fit(
+    window: Window,
+    history: Baskets | None = None,
+    tuning: Tuning | None = None,
+    on_step: Callable[[], None] = lambda: None,
+) -> Model:
     """Learn what goes with what from baskets in order of arrival, and count it in the window.
 
     Pass an earlier model's ``tuning`` to skip the search for one, which is most of the work.
+    ``on_step`` is called between steps, and may raise to end the fit.
 
     >>> model = fit(Baskets.from_lists([["tea", "milk"], ["tea", "milk"], ["tea"], ["jam"]]))
     >>> [(item, because) for item, _, because in model.recommend(["milk"], 2)]
     [('tea', Because(antecedent=('milk',), count=2, confidence=1.0, lift=1.33...)), ('jam', None)]
     """
     items, item_counts, to_sold = _best_sellers(window)
-    recent = instructive(window)
+    recent = _recent(window)
     older = instructive(history or recent[:0], MAX_LINES - len(recent.item_ids))
     sizes = np.append(older.sizes, recent.sizes)
     baskets = Baskets.concat(
@@ -44,16 +62,28 @@ def fit(window: Baskets, history: Baskets | None = None, tuning: Tuning | None =
     baskets = baskets.relabel(to_common, items)
     dense = min(_DENSE_ITEMS, int(np.count_nonzero(lines >= _DENSE_FROM_COUNT)))
 
-    tuning = tuning or tune(baskets, sizes, len(recent), dense)
+    tuning = tuning or tune(baskets, sizes, len(recent), dense, on_step)
+    on_step()
     links = learn_links(baskets, sizes, tuning, dense, item_counts[order])
     mapping = np.append(to_common, np.int32(DROPPED))[to_sold]
     counts = np.zeros_like(links.counts)
     for block in _blocks(window):
+        on_step()
         counts += count_pairs(block.relabel(mapping, items), links.starts, links.consequents)
     return Model(items, links._replace(counts=counts), len(window), tuning)
 
 
-def _best_sellers(window: Baskets) -> tuple[list[Item], Int32s, Int32s]:
+def _recent(window: Window) -> Baskets:
+    """Give what is instructive in a window, without reading more than its end."""
+    parts, lines = [window[:0]], 0
+    for block in _blocks(window):
+        parts.insert(0, instructive(block, len(block.item_ids)))
+        if (lines := lines + len(parts[0].item_ids)) >= MAX_LINES:
+            break
+    return instructive(Baskets.concat(parts))
+
+
+def _best_sellers(window: Window) -> tuple[list[Item], Int32s, Int32s]:
     """Give the items sold, their counts and each id's place, whatever ids the window uses."""
     size = len(window.items)
     counts = np.zeros(size, np.int32)
@@ -77,7 +107,6 @@ def _inverse(order: Int64s, size: int) -> Int32s:
     return places
 
 
-def _blocks(baskets: Baskets) -> Iterator[Baskets]:
-    """Cut baskets into runs, so that counting needs little memory and stays in the cache."""
-    cuts = np.searchsorted(baskets.offsets, range(0, len(baskets.item_ids), _BLOCK_LINES))
-    return (baskets[start:end] for start, end in pairwise([*cuts.tolist(), len(baskets)]))
+def _blocks(window: Window) -> Iterator[Baskets]:
+    """Cut a window into runs, newest first, so that counting needs little memory."""
+    return (window[max(0, end - _BLOCK) : end] for end in range(len(window), 0, -_BLOCK))

@@ -1,5 +1,7 @@
 """Choosing a fit's parameters by how well they predict the newest baskets from the others."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from streamminer.baskets import Baskets
@@ -30,7 +32,9 @@ def hide_one(baskets: Baskets, seed: int = 0) -> tuple[Baskets, Int32s]:
     return Baskets(offsets, np.delete(item_ids, hidden), baskets.items), item_ids[hidden]
 
 
-def tune(baskets: Baskets, sizes: Int64s, in_window: int, dense: int) -> Tuning:
+def tune(
+    baskets: Baskets, sizes: Int64s, in_window: int, dense: int, on_step: Callable[[], None]
+) -> Tuning:
     """Move one parameter at a time from its default, where that clearly helps.
 
     The last ``in_window`` baskets are the window's, and items are numbered commonest first.
@@ -39,20 +43,21 @@ def tune(baskets: Baskets, sizes: Int64s, in_window: int, dense: int) -> Tuning:
     held_out = min(len(baskets) // 6, _MOST_HELD_OUT)
     # Whether habits have changed shows only if part of the window is left to learn from.
     newest = _Trials(common, sizes, min(held_out, in_window // 2), in_window)
-    best = _choose(newest, best, "half_life")
+    best = _choose(newest, best, "half_life", on_step)
     trials = _Trials(common, sizes, held_out, in_window) if best.half_life > 0.1 else newest
     for name in ("ridge", "size_power", "popularity"):
-        best = _choose(trials, best, name)
+        best = _choose(trials, best, name, on_step)
     return best
 
 
-def _choose(trials: "_Trials", tuning: Tuning, name: str) -> Tuning:
+def _choose(trials: "_Trials", tuning: Tuning, name: str, on_step: Callable[[], None]) -> Tuning:
     """Give the value of one parameter that leads the present one by most, beyond chance."""
     if len(trials) < _FEWEST_HELD_OUT:
         return tuning
     gains = trials.gains(tuning)
 
     def sure_lead(rival: Tuning) -> float:
+        on_step()
         lead = trials.gains(rival) - gains
         return float(lead.mean() - _STANDARD_ERRORS * lead.std() / np.sqrt(len(lead)))
 

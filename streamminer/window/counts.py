@@ -1,5 +1,6 @@
 """The frequent itemsets and strong rules of a window, refreshed without mining it all again."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from streamminer.mining.hashtree import HashTree
 from streamminer.mining.strong import strong_rules
 from streamminer.nodes import Nodes
 from streamminer.rules import Result
-from streamminer.settings import MiningSettings, WindowSettings
+from streamminer.settings import MiningSettings
 from streamminer.window.tracked import Tracked
 
 # A rerun mines this far below the threshold, unless that multiplies the itemsets too much.
@@ -31,13 +32,13 @@ class SlidingCounts:
     tree: HashTree
     """The tree that the nodes of the last result belong to."""
 
-    def __init__(
-        self, window: Callable[[], Baskets], settings: WindowSettings, n_baskets: int
-    ) -> None:
+    def __init__(self, window: Callable[[], Baskets], rerun_every_s: float, n_baskets: int) -> None:
         self.n_baskets = n_baskets
         self.reruns = 0
+        self.rerun_s = 0.0
+        """How long the last rerun took."""
         self._window = window
-        self._settings = settings
+        self._every_s = rerun_every_s
         self._tracked: Tracked | None = None
         self._margin = _MARGIN
         self._frequent = 0
@@ -63,7 +64,7 @@ class SlidingCounts:
     def mine(self, min_count: int, settings: MiningSettings) -> Result:
         """Give the window's result at any count, or raise ``BudgetError``."""
         nodes = self._tracked.exact_from(min_count, self._window) if self._tracked else None
-        nodes = nodes or self._rerun(min_count)
+        nodes = nodes or self._rerun(min_count, settings)
         itemsets = Itemsets(nodes, np.flatnonzero(nodes.counts[1:] >= min_count) + 1)
         if len(itemsets) > settings.max_itemsets:
             raise BudgetError(f"more than {settings.max_itemsets:,} itemsets (max_itemsets)")
@@ -72,8 +73,8 @@ class SlidingCounts:
         self.tree, self._frequent = self._tracked.tree, len(itemsets)
         return Result(self.n_baskets, min_count, itemsets, rules)
 
-    def _rerun(self, min_count: int) -> Nodes:
-        window, settings = self._window(), self._settings
+    def _rerun(self, min_count: int, settings: MiningSettings) -> Nodes:
+        started_s, window = time.perf_counter(), self._window()
         mined_at = min_count - int(self._margin * min_count)
         budget = min(settings.max_itemsets, max(_FEW_ITEMSETS, _MOST_GROWTH * self._frequent))
         nodes = None
@@ -85,6 +86,7 @@ class SlidingCounts:
             nodes, mined_at = find_frequent(window, min_count, settings), min_count
         self._margin = min(_MARGIN, self._margin * (0.5 if too_wide else 1.25))
         self._tracked = Tracked(nodes, mined_at, min_count, settings)
-        self._changed, self._rerun_at_s = False, self._now_s + settings.rerun.seconds
+        self._changed, self._rerun_at_s = False, self._now_s + self._every_s
         self.reruns += 1
+        self.rerun_s = time.perf_counter() - started_s
         return nodes

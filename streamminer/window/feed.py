@@ -1,6 +1,7 @@
 """A feed's window: the clock lets messages through, the ledger settles them, the edge follows."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -42,7 +43,8 @@ class FeedWindow:
         # A count window holds nothing back for its clock, which only tells drift the time.
         self._clock = Clock(size.length if size.timed else _COUNT_WINDOW_US)
         self.segments: dict[str, int] = {}
-        """The number that each segment has in the rows, from 1."""
+        """The number of each segment that some row holds, from 1."""
+        self._segment_numbers = count(1)
         self.outcomes = self._ledger.outcomes
         """What became of the messages that wait no longer."""
         self._counted = items.count
@@ -95,6 +97,9 @@ class FeedWindow:
         if freed:
             needed = self._needed_until.items()
             self._needed_until = {key: until for key, until in needed if until > self.rows.floor}
+            if self.segments:
+                held = np.bincount(self.rows["segment"], minlength=1 + max(self.segments.values()))
+                self.segments = {name: at for name, at in self.segments.items() if held[at]}
         return freed
 
     def needed_from(self, cursors: dict[int, int]) -> dict[int, int]:
@@ -148,13 +153,14 @@ class FeedWindow:
         self._needed_until[stretch] = int(until)
 
     def _within_segment_limit(self, messages: Messages) -> Messages:
-        for name in messages.segments:
-            if len(self.segments) < limits.MAX_SEGMENTS:
-                self.segments.setdefault(name, len(self.segments) + 1)
         if all(name in self.segments for name in messages.segments):
             return messages
+        for at in np.unique(messages["segment"][messages["segment"] > 0]).tolist():
+            name = messages.segments[at - 1]
+            if name not in self.segments and len(self.segments) < limits.MAX_SEGMENTS:
+                self.segments[name] = next(self._segment_numbers)
         over = (messages["segment"] > 0) & (messages.segment_ids(self.segments) == 0)
-        return self._without(messages, over, "too_many_segments")
+        return self._without(messages, over, "too_many_segments") if over.any() else messages
 
     def _within_item_limit(self, messages: Messages) -> Messages:
         vocabulary = self.rows.vocabulary

@@ -1,12 +1,15 @@
 """The window's baskets, in order of arrival, and its lower edge."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from streamminer.baskets import Baskets
-from streamminer.kernels import Int64s, Mask
+from streamminer.baskets import Baskets, Item
+from streamminer.kernels import Int64s
 from streamminer.mining.ranking import count_items
 from streamminer.window.columns import BasketQueue, Column
 from streamminer.window.vocabulary import Vocabulary
@@ -32,6 +35,24 @@ class Change(NamedTuple):
         return np.concatenate([self.voided, self.expired])
 
 
+@dataclass(frozen=True, eq=False)
+class Loan:
+    """Some rows' baskets, which any thread may copy out a slice at a time."""
+
+    pool: Baskets
+    rows: Int64s
+
+    @property
+    def items(self) -> Sequence[Item]:
+        return self.pool.items
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, run: slice) -> Baskets:
+        return self.pool.take(self.rows[run])
+
+
 class Rows:
     """Rows of a basket and a position: its time, or its place in the order of storing.
 
@@ -46,6 +67,8 @@ class Rows:
         self.edge = NO_EDGE
         self.floor = NO_EDGE
         """The highest ``needed_until`` among the rows that have been freed."""
+        self.freed = 0
+        """How many rows have been freed, which is how far the others' numbers have fallen."""
         self.size = 0
         """The number of baskets in the window."""
         dtypes = {position: np.int64, "inside": np.bool_, **columns}
@@ -57,6 +80,7 @@ class Rows:
         self._expired: list[Int64s] = []
         self.changed = 0
         """How many rows ``changes`` would give."""
+        self._loans: WeakSet[Loan] = WeakSet()
 
     def __len__(self) -> int:
         return len(self._baskets)
@@ -143,13 +167,22 @@ class Rows:
         """Copy out the baskets of some rows."""
         return self._all_baskets().take(rows)
 
+    def in_order(self, rows: Int64s) -> Int64s:
+        """Sort some rows by their positions."""
+        return rows[np.argsort(self.positions[rows], kind="stable")]
+
     def oldest_first(self, rows: Int64s) -> Baskets:
         """Copy out the baskets of some rows, in the order of their positions."""
-        return self.baskets(rows[np.argsort(self.positions[rows], kind="stable")])
+        return self.baskets(self.in_order(rows))
 
-    def window(self, where: Mask | None = None) -> Baskets:
-        """Give the baskets in the window, or those of some rows. They are good until a change."""
-        inside = self["inside"] if where is None else self["inside"] & where
+    def lend(self, rows: Int64s) -> Loan:
+        """Give the baskets of some rows without a copy. No row is freed while the loan lives."""
+        self._loans.add(loan := Loan(self._all_baskets(), rows))
+        return loan
+
+    def window(self) -> Baskets:
+        """Give the baskets in the window. They are good until a change."""
+        inside = self["inside"]
         first = int(inside.argmax()) if len(inside) else 0
         if not inside[first:].all():
             return self.baskets(np.flatnonzero(inside))
@@ -172,8 +205,9 @@ class Rows:
         """
         needed = np.append(self._highest.values[:-1] > self.edge - margin, True)
         blocks = int(needed.argmax()) - spare_rows // _BLOCK
-        if blocks <= len(needed) // 8:
+        if blocks <= len(needed) // 8 or self._loans:
             return False
+        self.freed += blocks * _BLOCK
         self.floor = max(self.floor, int(self._highest.values[:blocks].max()))
         self._baskets.drop(blocks * _BLOCK)
         for column in self._columns.values():

@@ -28,7 +28,7 @@ def fits(monkeypatch):
     noted = SimpleNamespace(now_s=1_000.0, cost_s=0, tuned=[], may_end=threading.Event())
     noted.may_end.set()
 
-    def noting(window, history, tuning):
+    def noting(window, history, tuning, on_step):
         noted.may_end.wait()
         noted.now_s += noted.cost_s
         noted.tuned.append(tuning is None)

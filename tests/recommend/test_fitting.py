@@ -64,7 +64,7 @@ def test_rare_items_among_100_000_find_their_partners(monkeypatch):
 
 
 def test_counts_cover_the_whole_window_past_every_bound(shop, monkeypatch):
-    monkeypatch.setattr(fitting, "_BLOCK_LINES", 64)
+    monkeypatch.setattr(fitting, "_BLOCK", 16)
     monkeypatch.setattr(fitting, "_MAX_ITEMS", 60)
     wholesale = Baskets.from_lists([["a3", "b3", *range(400)]])
     window = Baskets.concat([shop(250), wholesale, shop(250, seed=1)])
