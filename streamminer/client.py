@@ -39,7 +39,7 @@ class Client:
         """Answer as ``/v1/recommendations`` does.
 
         ``options`` are ``segment``, ``exclude``, ``category`` and ``without_category``. Only the
-        first look-up of a segment waits for Redis.
+        look-up of a segment that has been idle waits for Redis, and not for long.
         """
         return self.recommend_many([cart], limit, **options)[0]
 
@@ -55,6 +55,7 @@ class Client:
         """Stop following the pipeline, and release the connections."""
         self._stop.set()
         self._thread.join()
+        self._lookups.close()
         self._store.close()
 
     def __enter__(self) -> Self:

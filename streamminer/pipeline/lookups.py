@@ -1,11 +1,10 @@
 """Answers from memory, kept up with the store's generations."""
 
-import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from streamminer.baskets import clean_item
@@ -13,15 +12,14 @@ from streamminer.catalog import look_up
 from streamminer.drift import Trends
 from streamminer.errors import InputError, StateError, UnavailableError
 from streamminer.listing import Listing
-from streamminer.pipeline.answers import Answer, Source, Stamp, answer
-from streamminer.pipeline.checkpoint import Checkpoint
+from streamminer.pipeline.answers import Answer, Source, answer
+from streamminer.pipeline.generations import Generation, Generations
 from streamminer.pipeline.kept import Entry, Kept, Kind, Served
 from streamminer.pipeline.layout import segment_name
-from streamminer.pipeline.offers import Categories, Offer, best_sellers
+from streamminer.pipeline.offers import Categories, Offers
 from streamminer.pipeline.snapshot import read_snapshot
-from streamminer.pipeline.stored import read_incidents, read_model, read_segments, read_trends
+from streamminer.pipeline.stored import read_incidents, read_trends
 from streamminer.ports import ALL, Store
-from streamminer.recommend import Model
 from streamminer.settings import FilterSettings
 from streamminer.sources.items import ItemRules
 from streamminer.sources.limits import MAX_NAME_LENGTH
@@ -30,6 +28,9 @@ __all__ = ["Answer", "Lookups", "NotPublishedError", "Served", "is_unknown", "st
 
 # Loading rules that nobody has asked for gets one part in so many of the time.
 _REST_FOR_SPARES = 300
+_FEW_EXCLUDED = 100
+# How far a segment may be behind the store: for a look-up, and for all that is asked less often.
+_LOOK_UP_S, _LISTING_S = 4.0, 0.2
 
 
 class NotPublishedError(StateError):
@@ -54,42 +55,34 @@ def is_unknown(store: Store, segment: str) -> bool:
     return bool(published) and not store.read_segment(stored_name(segment), counts=False)
 
 
-class _Stock(NamedTuple):
-    """What an offer is made from."""
-
-    whole: Model
-    own: Model | None
-    unavailable: set[str]
-
-
-class _State(NamedTuple):
-    """All that a look-up needs, replaced as one, so that an answer never mixes two generations."""
-
-    stamp: Stamp
-    whole_stamp: Stamp
-    checkpoint: Checkpoint
-    stock: _Stock
-    offer: Offer
-
-
 class Lookups:
-    """The segments that have been asked for. It is a loop: each step takes new generations.
+    """Answers for any segment. It is a loop: each step takes the whole feed's last generation.
 
     Threads may share it. ``catalog`` is the path of the catalog, for filters by category.
     """
 
-    def __init__(self, store: Store, items: ItemRules, catalog: str | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        items: ItemRules,
+        catalog: str | None = None,
+        now_s: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.store, self.items = store, items
         self._categories = Categories(catalog, items)
         self._groups = {group for groups in items.catalog.groups.values() for group in groups}
         self._counted, self._name = lru_cache(50_000)(self._count), lru_cache(50_000)(items.name)
-        self._states: dict[str, _State] = {}
-        self._segments: dict[str, None] = {}
-        self._away, self._lock = False, threading.Lock()
+        self._generations = Generations(store, now_s)
+        self._offers: Offers | None = None
         self._spares_at_s = 0.0
         self._served = Kept(self._read_served, 16)
         self._incidents = Kept(partial(read_incidents, store), 64)
         self._trends = Kept(partial(read_trends, store), 2, rest_s=10)
+
+    @property
+    def ready(self) -> bool:
+        """Whether look-ups can be answered from memory, whatever becomes of the store."""
+        return self._generations.whole is not None
 
     def recommend(
         self,
@@ -114,21 +107,28 @@ class Lookups:
         without_category: Iterable[str] = (),
     ) -> list[Answer]:
         """Give what ``recommend`` does for each cart, all from one generation."""
-        if not (state := self._state(segment) or self._states.get(ALL)):
+        if not (whole := self._whole()):
             raise NotPublishedError
-        offer, excluded, answers = state.offer, _several(exclude), []
-        if category or without_category:
-            filters = _several(category), _several(without_category)
-            offer = offer.filtered(filters, self._categories)
+        own = None if segment == ALL else self._generation(segment, _LOOK_UP_S)
+        if not (offers := self._offers) or offers.whole is not whole.stock:
+            offers = self._offers = Offers(whole.stock, self._categories, self._groups)
+        filters = _several(category), _several(without_category)
+        offer = offers.offer(own.stock if own else None, filters)
+        excluded, answers = _several(exclude), []
+        if len(excluded) > _FEW_EXCLUDED:  # Or a batch would go through them for every cart.
+            offer, excluded = offer.without(excluded), ()
         for cart in carts:
-            ranked, own = offer.rank(self.counted(cart), limit, excluded)
-            answers.append(answer(ranked, self._name, state.stamp if own else state.whole_stamp))
+            ranked, is_own = offer.rank(self.counted(cart), limit, excluded)
+            answers.append(answer(ranked, self._name, own.stamp if own and is_own else whole.stamp))
         return answers
 
     def would_wait(self, segment: str) -> bool:
-        """Whether a look-up must first read the store, as a segment's first one does."""
-        name = stored_name(segment)
-        return name not in self._states and (ALL not in self._states or self._can_load(name))
+        """Whether a look-up must first hear from the store, as an idle segment's must."""
+        if not self._generations.whole:
+            return True
+        return segment != ALL and bool(
+            self._generations.send_for(self._stored(segment), _LOOK_UP_S)
+        )
 
     def counted(self, cart: Iterable[Any]) -> list[str]:
         """Give a cart's items as the window counts them, without those that it ignores."""
@@ -140,12 +140,12 @@ class Lookups:
 
     def source(self, segment: str) -> Source | None:
         """Tell a segment's last generation and its age, if it has been published."""
-        state = self._state(segment)
+        state = self._generation(segment)
         return state.stamp.source() if state else None
 
     def served(self, segment: str) -> Served | None:
         """Give a segment's rules and itemsets, if it has any. A new generation is read first."""
-        return self._served_entry(segment).value if self._state(segment) else None
+        return self._served_entry(segment).value if self._generation(segment) else None
 
     def listing(
         self, segment: str, kind: Kind, filters: FilterSettings
@@ -158,110 +158,81 @@ class Lookups:
 
     def incidents(self, segment: str) -> list[dict[str, Any]]:
         """Give a segment's incidents, as ``read_incidents`` does. The list is shared."""
-        return self.dated_incidents(segment)[0] if self._state(segment) else []
+        return self.dated_incidents(segment)[0] if self._generation(segment) else []
 
     def dated_incidents(self, segment: str) -> tuple[list[dict[str, Any]], Source]:
         """Give a published segment's incidents, and how old that list is."""
         state = self._published(segment)
-        entry = self._incidents.get(state.stamp, state.checkpoint.drift_version, away=self._away)
+        entry = self._incidents.get(
+            state.stamp, state.checkpoint.drift_version, away=self._generations.away
+        )
         return entry.value, entry.stamp.source()
 
     def trends(self, segment: str) -> Trends:
         """Give a segment's history, which is read again at most every ten seconds."""
-        if not (state := self._state(segment)):
+        if not (state := self._generation(segment)):
             return Trends({})
-        return self._trends.get(state.stamp, state.checkpoint.drift_version, away=self._away).value
+        return self._trends.get(
+            state.stamp, state.checkpoint.drift_version, away=self._generations.away
+        ).value
 
     def segments(self) -> list[str]:
         """Name the segments that have been published: the whole feed, then the others in order."""
-        return list(self._segments) if self._state(ALL) else []
+        return list(self._generations.names) if self._whole() else []
 
     def step(self, timeout_s: float) -> bool:
-        try:
-            for name in [ALL, *self._states.keys() - {ALL}]:
-                self._update(name)
-        except UnavailableError:
-            self._away = True
-            raise
-        self._away = False
+        self._generations.poll()
         time.sleep(timeout_s)
         return False
 
     def keep_spares(self) -> None:
         """Now and then, load the whole feed's rules and incidents, in case the store goes away."""
-        if (started_s := time.monotonic()) >= self._spares_at_s and ALL in self._states:
+        if (started_s := time.monotonic()) >= self._spares_at_s and self.ready:
             with suppress(Exception):  # A request for them would meet the same error, and tell it.
                 self.served(ALL)
                 self.incidents(ALL)
             self._spares_at_s = started_s + _REST_FOR_SPARES * (time.monotonic() - started_s)
 
     def close(self) -> None:
-        self._states = {}
+        self._generations.close()
 
     def _count(self, item: str) -> tuple[str, ...]:
         counted, groups = self.items.counted_as(item), look_up(self.items.catalog.groups, item)
         return () if counted is None else (str(counted), *(groups or ()))
 
-    def _can_load(self, name: str) -> bool:
-        return name in self._segments and not self._away
+    def _stored(self, segment: str) -> str:
+        return segment if segment in self._generations.names else stored_name(segment)
 
-    def _state(self, segment: str) -> _State | None:
-        if state := self._states.get(name := stored_name(segment)):
-            return state
-        if ALL not in self._states:
-            self._update(ALL)
-        if name not in self._states and self._can_load(name):
-            # A segment that cannot be read is like one that is unknown: the whole feed answers.
-            with suppress(UnavailableError):
-                self._update(name)
-        return self._states.get(name)
+    def _whole(self) -> Generation | None:
+        if not self._generations.whole:
+            self._generations.poll()
+        return self._generations.whole
 
-    def _published(self, segment: str) -> _State:
-        if not (state := self._state(segment)):
+    def _generation(self, segment: str, within_s: float = _LISTING_S) -> Generation | None:
+        if not (whole := self._whole()) or segment == ALL:
+            return whole
+        return self._generations.segment(self._stored(segment), within_s)
+
+    def _published(self, segment: str) -> Generation:
+        if not (state := self._generation(segment)):
             raise NotPublishedError
         return state
 
     def _served_entry(self, segment: str) -> Entry[Served]:
         stamp = self._published(segment).stamp
-        return self._served.get(stamp, (stamp.generation, stamp.window_end), away=self._away)
+        return self._served.get(
+            stamp, (stamp.generation, stamp.window_end), away=self._generations.away
+        )
 
     def _read_served(self, name: str) -> Served:
         if not (snapshot := read_snapshot(self.store, name)):
             raise UnavailableError("Redis has lost the counts; the miner will write them again")
         return Served(snapshot, self.items.catalog)
 
-    def _update(self, name: str) -> None:
-        with self._lock:
-            if not (stored := self.store.read_segment(name, counts=False)):
-                return
-            last, checkpoint = self._states.get(name), Checkpoint.decode(stored.checkpoint)
-            generation, end = int(stored.window["generation"]), stored.window["end"] or None
-            stamp = Stamp(name, generation, end, checkpoint.written_us)
-            stock = self._stock(stamp, checkpoint.model_version, last)
-            offer = last.offer if last and last.stock == stock else self._offer(stock)
-            if name == ALL:
-                self._segments = dict.fromkeys([ALL, *read_segments(self.store)])
-            whole_stamp = stamp if name == ALL else self._states[ALL].stamp
-            self._states[name] = _State(stamp, whole_stamp, checkpoint, stock, offer)
-
-    def _stock(self, stamp: Stamp, version: str, last: _State | None) -> _Stock:
-        name, unavailable = stamp.segment, self.store.unavailable(stamp.segment)
-        held = last.stock if last and last.checkpoint.model_version == version else None
-        if name != ALL:
-            whole = self._states[ALL].stock
-            own = held.own if held else read_model(self.store, name)
-            return _Stock(whole.whole, own, unavailable | whole.unavailable)
-        if held and last and (version or last.stamp.generation == stamp.generation):
-            return _Stock(held.whole, None, unavailable)
-        return _Stock(read_model(self.store, ALL) or best_sellers(self.store), None, unavailable)
-
-    def _offer(self, stock: _Stock) -> Offer:
-        offer = Offer(stock.whole, stock.own, stock.unavailable | self._groups)
-        offer.rank([], 1, ())  # Loads the kernel here, and not during a request.
-        return offer
-
 
 def _several(values: Iterable[Any]) -> tuple[Any, ...]:
+    if type(values) is tuple:
+        return values
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
         raise InputError(f'expected a list, such as ["milk"], not {type(values).__name__}')
     return tuple(values)

@@ -1,8 +1,9 @@
 """What a segment may offer: its models, less what is unavailable or filtered out."""
 
 import difflib
-from collections.abc import Iterable, Mapping
-from typing import Self
+from collections.abc import Hashable, Iterable, Mapping
+from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
@@ -47,6 +48,7 @@ class Categories:
     def __init__(self, path: str | None, items: ItemRules) -> None:
         self._items, self._path = items, path
         self._places: dict[str, list[tuple[int, int]]] = {}
+        self.members = lru_cache(_MOST_FILTERS)(self._members)
         if not path:
             return
         with naming(path):
@@ -60,7 +62,7 @@ class Categories:
                 for label in (text, f"{table.names[at]}={clean_item(text)}"):
                     self._places.setdefault(_key(label), []).append((at, value))
 
-    def members(self, categories: Iterable[str]) -> set[Item]:
+    def _members(self, categories: Iterable[str]) -> set[Item]:
         """Give what the products of some categories are counted as."""
         rows: set[int] = set()
         for category in categories:
@@ -78,29 +80,25 @@ class Categories:
         raise InputError(f"the catalog has no category {category[:60]!r}{advice}")
 
 
+class Stock:
+    """One version of a segment's model, if it has any, and what the segment cannot sell."""
+
+    def __init__(self, version: Hashable, model: Model | None, unavailable: set[str]) -> None:
+        self.version, self.model, self.unavailable = version, model, unavailable
+        if model:
+            model.recommend([], 1)  # Loads the kernel here, and not during a request.
+
+
 class Offer:
-    """The whole feed's model, and a segment's own ahead of it, with the same items barred."""
+    """The whole feed's model, and a segment's own ahead of it."""
 
-    def __init__(
-        self,
-        whole: Model,
-        own: Model | None,
-        barred: Iterable[Item],
-        allowed: Iterable[Item] | None = None,
-    ) -> None:
-        self._whole = whole.restricted(allowed=allowed, barred=barred)
-        self._own = own and own.restricted(allowed=allowed, barred=barred)
-        self._views: dict[Filters, Self] = {}
+    def __init__(self, whole: Model, own: Model | None) -> None:
+        self._whole, self._own = whole, own
 
-    def filtered(self, filters: Filters, categories: Categories) -> Self:
-        """Give a view of some categories. It is kept, so that only its first look-up pays."""
-        if not (view := self._views.get(filters)):
-            allowed, barred = map(categories.members, filters)
-            view = type(self)(self._whole, self._own, barred, allowed if filters[0] else None)
-            if len(self._views) >= _MOST_FILTERS:
-                self._views.clear()
-            self._views[filters] = view
-        return view
+    def without(self, items: Iterable[Item]) -> "Offer":
+        """Give a view whose look-ups pay nothing for leaving these out."""
+        own = self._own and self._own.restricted(barred=items)
+        return Offer(self._whole.restricted(barred=items), own)
 
     def rank(
         self, cart: list[str], limit: int, exclude: Iterable[Item]
@@ -114,6 +112,47 @@ class Offer:
             return alone, True
         found = self._own.recommend(cart, limit, barred=exclude, fallback=self._whole)
         return found, found[:1] == alone[:1]
+
+
+class _Range:
+    """The whole feed's model within some limits, and each segment's offer within the same."""
+
+    def __init__(self, whole: Model, allowed: set[Item] | None, barred: set[Item]) -> None:
+        self._allowed, self._barred = allowed, barred
+        self._whole = whole.restricted(allowed=allowed, barred=barred)
+        self._plain = Offer(self._whole, None)
+        # Weak, so that a model is freed as soon as its segment has a new one, or is let go.
+        self._offers = WeakKeyDictionary[Stock, Offer]()
+
+    def offer(self, own: Stock | None) -> Offer:
+        if not own:
+            return self._plain
+        if not (offer := self._offers.get(own)):
+            lacking, barred = own.unavailable, self._barred | own.unavailable
+            whole = self._whole.restricted(barred=lacking) if lacking else self._whole
+            model = own.model and own.model.restricted(allowed=self._allowed, barred=barred)
+            offer = self._offers[own] = Offer(whole, model)
+        return offer
+
+
+class Offers:
+    """All the offers that rest on one stock of the whole feed. Each is made when first wanted."""
+
+    def __init__(self, whole: Stock, categories: Categories, never: Iterable[Item]) -> None:
+        self.whole, self._categories = whole, categories
+        self._barred = {*whole.unavailable, *never}
+        self._ranges: dict[Filters, _Range] = {}
+
+    def offer(self, own: Stock | None, filters: Filters) -> Offer:
+        """Give the offer of a segment, or else of the whole feed, in some categories."""
+        if not (found := self._ranges.get(filters)):
+            allowed, barred = map(self._categories.members, filters)
+            model = self.whole.model or _NOTHING
+            found = _Range(model, allowed if filters[0] else None, self._barred | barred)
+            if len(self._ranges) >= _MOST_FILTERS:
+                self._ranges.clear()
+            self._ranges[filters] = found
+        return found.offer(own)
 
 
 def _key(label: str) -> str:

@@ -1,9 +1,7 @@
 """The application: the endpoints and the dashboard, behind one guard and one error shape."""
 
 import logging
-import re
-from collections.abc import Awaitable, Callable
-from functools import cache, lru_cache
+from functools import cache
 
 import msgspec
 from starlette.applications import Starlette
@@ -16,39 +14,30 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from streamminer.errors import InputError, StreamminerError
 from streamminer.pipeline.lookups import Lookups
+from streamminer.settings import HttpSettings
 from streamminer.web import dashboard
+from streamminer.web.connections import MAX_BODY_BYTES
 from streamminer.web.endpoints import ENDPOINTS, Endpoint
+from streamminer.web.guard import PROBES, Guard
 from streamminer.web.openapi import openapi
 from streamminer.web.queries import read_query
+from streamminer.web.replies import error_body
 
 log = logging.getLogger(__name__)
 
-MAX_BODY_BYTES = 1_000_000
-
 _BAD_REQUESTS = InputError, msgspec.DecodeError, ClientDisconnect
 _FORESEEN = *_BAD_REQUESTS, HTTPException, StreamminerError
-_LOOPBACK = rb"(?:(?:[\w-]+\.)*localhost\.?|127(?:\.\d{1,3}){3}|\[::1\])(?::\d+)?"
-_LOCAL = {
-    b"host": re.compile(_LOOPBACK, re.IGNORECASE),
-    b"origin": re.compile(rb"https?://" + _LOOPBACK, re.IGNORECASE),
-}
-_FOREIGN = (
-    "this API listens on a loopback address, so the Host and Origin headers must name localhost "
-    "or such an address; to serve other names, set host"
-)
+_JSON = b"content-type", b"application/json"
 
 
-def create_app(lookups: Lookups, *, local: bool = True) -> ASGIApp:
-    """Build the API over some look-ups, which somebody else keeps up to date.
-
-    A ``local`` one refuses other sites, which could otherwise point their own name at 127.0.0.1
-    and read it through the user's browser.
-    """
-    own = {(each.method, each.path): _responder(lookups, each) for each in ENDPOINTS}
-    described = cache(openapi)
+def create_app(lookups: Lookups, settings: HttpSettings) -> ASGIApp:
+    """Build the API over some look-ups, which somebody else keeps up to date."""
+    guard = Guard(settings)
+    own = {(each.method, each.path): _Responder(lookups, each) for each in ENDPOINTS}
+    described = cache(lambda: msgspec.json.encode(openapi(needs_token=bool(settings.api_token))))
     routes = [
         *(Route(path, respond, methods=[method]) for (method, path), respond in own.items()),
-        Route("/openapi.json", lambda _: _json(described())),
+        Route("/openapi.json", lambda _: Response(described(), media_type="application/json")),
         *dashboard.routes(lookups),
     ]
     # The handler of Exception only words the answer: the server still logs the traceback.
@@ -57,58 +46,63 @@ def create_app(lookups: Lookups, *, local: bool = True) -> ASGIApp:
     )
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        reply: ASGIApp = routed
-        if local and _is_foreign(scope):
-            reply = _refusal(HTTPException(403, _FOREIGN))
-        # Starlette's layers would add a fifth to a look-up, so they get only what is left.
-        elif respond := own.get((scope["method"], scope["path"])):
-            reply = await respond(Request(scope, receive))
+        reply: ASGIApp
+        try:
+            guard.check(scope)
+            # Starlette's layers would add a fifth to a look-up, so they get only what is left.
+            reply = own.get((scope["method"], scope["path"]), routed)
+        except HTTPException as error:
+            reply = _refusal(error)
         await reply(scope, receive, send)
 
     return app
 
 
-def _is_foreign(scope: Scope) -> bool:
-    return any(not _is_local(name, value) for name, value in scope["headers"] if name in _LOCAL)
+class _Responder:
+    """Answers one endpoint's requests."""
 
+    def __init__(self, lookups: Lookups, endpoint: Endpoint) -> None:
+        self._lookups, self._endpoint, self._kind = lookups, endpoint, endpoint.types[0]
 
-@lru_cache(64)
-def _is_local(header: bytes, value: bytes) -> bool:
-    return bool(_LOCAL[header].fullmatch(value))
-
-
-def _responder(lookups: Lookups, endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
-    (method, _, answer, waits), (kind, _) = endpoint, endpoint.types
-
-    async def respond(request: Request) -> Response:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        method, path, _, waits = self._endpoint
         try:
-            body = await _body(request) if method == "POST" else None
-            query = read_query(kind, request.scope["query_string"], body)
-            if waits(lookups, query):
-                return await run_in_threadpool(lambda: _json(answer(lookups, query)))
-            return _json(answer(lookups, query))
+            body = await _body(Request(scope, receive)) if method == "POST" else None
+            # Probers add parameters of their own, to get past caches.
+            query = read_query(self._kind, b"" if path in PROBES else scope["query_string"], body)
+            if waits(self._lookups, query):
+                reply = await run_in_threadpool(self._answer, query)
+            else:
+                reply = self._answer(query)
         except Exception as error:
             if not isinstance(error, _FORESEEN):
-                log.exception("%s %s failed.", method, endpoint.path)
-            return _refusal(error)
+                log.exception("%s %s failed.", method, path)
+            reply = _refusal(error)
+        if isinstance(reply, Response):
+            await reply(scope, receive, send)
+        else:
+            headers = [_JSON, (b"content-length", b"%d" % len(reply))]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": reply})
 
-    return respond
+    def _answer(self, query: object) -> Response | bytes:
+        content = self._endpoint.answer(self._lookups, query)
+        return content if isinstance(content, Response) else msgspec.json.encode(content)
 
 
 async def _body(request: Request) -> bytes:
     # Starlette's own limit answers in plain text, not in the shape of every other error.
     body = bytearray()
+    _check_size(int(request.headers.get("content-length", 0)))
     async for part in request.stream():
         body += part
-        if len(body) > MAX_BODY_BYTES:
-            raise HTTPException(413, f"the body is over {MAX_BODY_BYTES:,} bytes")
+        _check_size(len(body))
     return bytes(body)
 
 
-def _json(content: object, status: int = 200) -> Response:
-    if isinstance(content, Response):
-        return content
-    return Response(msgspec.json.encode(content), status, media_type="application/json")
+def _check_size(body_bytes: int) -> None:
+    if body_bytes > MAX_BODY_BYTES:
+        raise HTTPException(413, f"the body is over {MAX_BODY_BYTES:,} bytes; send fewer carts")
 
 
 async def _error(_: Request, error: Exception) -> Response:
@@ -125,6 +119,4 @@ def _refusal(error: Exception) -> Response:
     else:
         refusal = HTTPException(500)
     status = refusal.status_code
-    response = _json({"error": {"status": status, "message": refusal.detail}}, status)
-    response.headers.update(refusal.headers or {})
-    return response
+    return Response(error_body(status, refusal.detail), status, refusal.headers, "application/json")

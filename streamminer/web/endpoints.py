@@ -15,7 +15,7 @@ from streamminer.catalog import any_of, spelling_key
 from streamminer.itemsets import as_dicts
 from streamminer.pipeline.answers import Answer
 from streamminer.pipeline.kept import Kind
-from streamminer.pipeline.lookups import Lookups, NotPublishedError, is_unknown, stored_name
+from streamminer.pipeline.lookups import Lookups, is_unknown, stored_name
 from streamminer.pipeline.status import read_status
 from streamminer.web import queries, replies
 from streamminer.web.metrics import StatusMetrics
@@ -78,10 +78,14 @@ def healthy(_: Lookups, __: queries.NoQuery) -> replies.Health:
 
 
 def ready(lookups: Lookups, _: queries.NoQuery) -> replies.Health:
-    """Answer once there is a generation to recommend from."""
-    if not lookups.segments():
-        raise NotPublishedError
+    """Answer once look-ups can be answered from memory, even while Redis is away."""
+    if not lookups.ready:
+        raise HTTPException(503, "not ready")
     return {"status": "ready"}
+
+
+def _never(_: Lookups, __: Any) -> bool:
+    return False
 
 
 def _always(_: Lookups, __: Any) -> bool:
@@ -117,8 +121,8 @@ ENDPOINTS = (
     Endpoint("GET", "/v1/segments", segments),
     Endpoint("GET", "/v1/status", status),
     Endpoint("GET", "/metrics", metrics),
-    Endpoint("GET", "/healthz", healthy, lambda *_: False),
-    Endpoint("GET", "/readyz", ready),
+    Endpoint("GET", "/healthz", healthy, _never),
+    Endpoint("GET", "/readyz", ready, _never),
 )
 
 

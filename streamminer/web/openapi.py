@@ -8,14 +8,20 @@ import msgspec
 from starlette.responses import Response
 
 from streamminer.web.endpoints import ENDPOINTS, Endpoint
+from streamminer.web.guard import PROBES
 from streamminer.web.replies import Error
 
 Schema = dict[str, Any]
 
 _TEXT = {"schema": {"type": "string"}}
+_BEARER = {"type": "http", "scheme": "bearer", "description": "The setting api_token."}
+_REFUSALS = {
+    "401": "The server has an api_token, and the request lacks it.",
+    "403": "The Host or Origin is foreign, and not among allowed_hosts.",
+}
 
 
-def openapi() -> Schema:
+def openapi(*, needs_token: bool) -> Schema:
     """Describe every endpoint, in OpenAPI 3.1."""
     kinds = {kind for each in ENDPOINTS for kind in each.types} - {Response}
     _, schemas = msgspec.json.schema_components(
@@ -31,8 +37,10 @@ def openapi() -> Schema:
         "openapi": "3.1.0",
         "info": {"title": "streamminer", "version": version("streamminer")},
         "paths": paths,
+        "security": [{"token": []}] if needs_token else [{"token": []}, {}],
         "components": {
-            "schemas": {name: schemas[name] for name in sorted(schemas.keys() - in_urls)}
+            "schemas": {name: schemas[name] for name in sorted(schemas.keys() - in_urls)},
+            "securitySchemes": {"token": _BEARER},
         },
     }
 
@@ -51,6 +59,10 @@ def _operation(endpoint: Endpoint, schemas: dict[str, Schema]) -> Schema:
             "default": {"description": Error.__doc__, "content": _json(Error)},
         },
     }
+    if endpoint.path in PROBES:
+        return operation | {"security": []}
+    for status, cause in _REFUSALS.items():
+        operation["responses"][status] = {"description": cause, "content": _json(Error)}
     if endpoint.method == "POST":
         return operation | {"requestBody": {"required": True, "content": _json(query)}}
     return operation | {"parameters": [_parameter(*each) for each in parameters.items()]}

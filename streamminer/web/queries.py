@@ -1,5 +1,6 @@
 """What requests may ask, and reading that from a query string and a JSON body."""
 
+import codecs
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -30,6 +31,7 @@ PAGE = 100
 _MOST_PATTERNS = 100
 _LONGEST_CACHED = 2_000
 _Cart = Annotated[tuple[str | int, ...], Meta(max_length=MAX_BASKET_ITEMS)]
+_Segment = Annotated[str, Meta(max_length=1_000)] | int
 _Names = Annotated[tuple[str, ...], Meta(max_length=_MOST_PATTERNS)]
 
 
@@ -53,7 +55,7 @@ class NoQuery:
 class SegmentQuery:
     """One segment."""
 
-    segment: Annotated[str | int, about("A value of segment_by, or all for the whole feed.")] = ALL
+    segment: Annotated[_Segment, about("A value of segment_by, or all for the whole feed.")] = ALL
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +140,7 @@ class DriftQuery(PageQuery):
 
 
 def read_query(kind: type[Query], query_string: bytes, body: bytes | None = None) -> Query:
-    """Check and convert a request's parameters. Those in the body win."""
+    """Check and convert a request's parameters. Those in the body win, unless they are null."""
     repeatable = _parameters(cast(type, kind))
     values: dict[str, Any] = {}
     for name, value in _pairs(query_string):
@@ -181,9 +183,10 @@ _known_pair = lru_cache(10_000)(_pair)
 
 def _json_object(body: bytes) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(body, type=dict)
+        values = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise InputError('the body must be a JSON object, such as {"items": ["tea"]}') from None
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _parse(kind: Any, value: Any) -> Any:

@@ -2,6 +2,8 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+import msgspec
+
 from streamminer.drift.findings import Level
 from streamminer.drift.incidents import Alert
 from streamminer.pipeline.answers import Answer, Source
@@ -111,6 +113,8 @@ class Status(TypedDict):
     window_start: NotRequired[str | None]
     window_end: NotRequired[str | None]
     written_at: NotRequired[str]
+    refresh_s: NotRequired[float]
+    rerun_s: NotRequired[float]
     drift: NotRequired[DriftState]
     model: NotRequired[ModelState | None]
 
@@ -132,3 +136,8 @@ class Error(TypedDict):
     """Every refusal and failure."""
 
     error: Problem
+
+
+def error_body(status: int, message: str) -> bytes:
+    """Word a refusal or a failure."""
+    return msgspec.json.encode(Error(error=Problem(status=status, message=message)))

@@ -3,7 +3,6 @@
 import errno
 import socket
 import threading
-from ipaddress import ip_address
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -12,6 +11,7 @@ from streamminer.errors import InputError, StateError
 from streamminer.pipeline.lookups import Lookups
 from streamminer.settings import HttpSettings
 from streamminer.web.app import create_app
+from streamminer.web.connections import MAX_HEAD_BYTES, Connection
 
 
 class Server:
@@ -20,10 +20,10 @@ class Server:
     def __init__(
         self, lookups: Lookups, settings: HttpSettings, *, or_any_port: bool = False
     ) -> None:
+        app = create_app(lookups, settings)  # First, since it refuses settings that are unsafe.
         listener = _listen(settings.host, settings.port, or_any_port)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         self.url = f"http://{host}:{listener.getsockname()[1]}"
-        app = create_app(lookups, local=ip_address(listener.getsockname()[0]).is_loopback)
         self._lookups, self._server = lookups, uvicorn.Server(configured(app))
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
@@ -38,12 +38,15 @@ class Server:
     def close(self) -> None:
         self._server.should_exit = True
         self._thread.join()
+        self._lookups.close()
 
 
 def configured(app: ASGIApp) -> uvicorn.Config:
     """Set the server up with nothing that costs each request time and is not used."""
     return uvicorn.Config(
         app,
+        http=Connection,
+        h11_max_incomplete_event_size=MAX_HEAD_BYTES,
         log_config=None,
         access_log=False,
         proxy_headers=False,

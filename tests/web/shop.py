@@ -1,6 +1,7 @@
 """A pipeline to put requests to."""
 
 import json
+import time
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -18,17 +19,24 @@ SETTINGS = {"port": 0, "min_count": 2, "segment_by": "store", "ignore": "bag"}
 
 
 class Shop:
-    """A pipeline that a test steps by hand, behind a real HTTP server."""
+    """A pipeline that a test steps by hand, behind a real HTTP server whose clock it moves."""
 
-    def __init__(self, store=None, **settings):
+    def __init__(self, store=None, now_ns=time.time_ns, **settings):
         self.settings = parse(Settings, SETTINGS | settings)
         self.broker, self.store = MemoryBroker(), store or MemoryStore()
         self.broker.create(self.settings.topic("transactions"), partitions=1)
         self.ingest = Ingest(self.broker, self.store, self.settings)
-        self.miner = Miner(self.broker, self.store, self.settings)
-        self.lookups = Lookups(self.store, ItemRules(self.settings), self.settings.catalog)
+        self.miner = Miner(self.broker, self.store, self.settings, now_ns)
+        self.now_s = 0
+        self.serve()
+        token = self.settings.api_token
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self.http = httpx.Client(base_url=self.server.url, headers=headers, trust_env=False)
+
+    def serve(self):
+        items, catalog = ItemRules(self.settings), self.settings.catalog
+        self.lookups = Lookups(self.store, items, catalog, lambda: self.now_s)
         self.server = Server(self.lookups, self.settings)
-        self.http = httpx.Client(base_url=self.server.url, trust_env=False)
 
     def send(self, *messages):
         records = [Record(None, json.dumps(each).encode()) for each in messages]
@@ -37,12 +45,16 @@ class Shop:
             pass
 
     def sell(self, *baskets, store="s1", fit=True):
-        self.send(*({"store": store, "items": basket.split()} for basket in baskets))
+        self.mine(*({"store": store, "items": basket.split()} for basket in baskets), fit=fit)
+
+    def mine(self, *messages, fit=True):
+        self.send(*messages)
         while self.miner.read():
             pass
         self.miner.refresh()
         if fit:
             self.miner.finish_models()
+        self.now_s += 10
         self.server.step(0)
 
     def get(self, path, **query):

@@ -1,4 +1,3 @@
-import asyncio
 import socket
 from contextlib import closing
 
@@ -7,7 +6,7 @@ import pytest
 
 from streamminer.errors import InputError, UnavailableError
 from streamminer.settings import Settings
-from streamminer.web.app import MAX_BODY_BYTES, create_app
+from streamminer.web.connections import MAX_BODY_BYTES
 from streamminer.web.server import Server
 from tests.web.shop import Shop
 
@@ -43,6 +42,8 @@ def test_rules_come_in_pages_and_by_segment(shop):
         ("DELETE /v1/rules", None, 405, "Not Allowed"),
         ("GET /v1/rules?segment=west", None, 404, "no such segment"),
         ("GET /v1/status?segment=west", None, 404, "no such segment"),
+        ("GET /v1/rules?segment=" + "s" * 1_001, None, 400, "<= 1000"),
+        ("POST /v1/recommendations", b'{"items": [%b1]}' % (b"1," * 10_000), 400, "<= 10000"),
         ("GET /v1/rules?limit=many", None, 400, "limit"),
         ("GET /v1/recommendations?limit=0", None, 400, "limit"),
         ("GET /v1/recommendations?itme=bread", None, 400, "did you mean item?"),
@@ -82,7 +83,6 @@ def test_it_is_healthy_at_once_and_ready_once_published(new_shop):
         return [new_shop.http.get(path).status_code for path in paths]
 
     assert statuses() == [200, 200, 200, 503, 503, 503]
-    assert new_shop.metrics()["publishing"] == 0
     new_shop.sell("tea")
     assert statuses() == [200] * 6
 
@@ -109,67 +109,21 @@ def test_rules_and_drift_outlast_the_store_even_if_nobody_had_asked(new_shop, mo
     assert (new_shop.get("/v1/rules")["total"], new_shop.get("/v1/drift")["total"]) == (2, 0)
 
 
-def test_metrics_account_for_every_message(new_shop):
-    sale = {"id": 1, "items": ["tea"]}
-    new_shop.send(sale, sale, {"id": 2, "void": True}, {"items": 3}, {"items": ["bag"]})
-    new_shop.sell("tea milk", "tea milk")
-    new_shop.send({"items": ["cake"]})
-    metrics = new_shop.metrics()
-    assert {
-        name: n for name, n in metrics.items() if name.startswith("messages") and ":" in name and n
-    } == {
-        "messages_total:basket": 3,
-        "messages_total:repeat": 1,
-        "messages_total:void": 1,
-        "messages_total:empty": 1,
-        "messages_total:rejected:invalid": 1,
-        "messages_pending:unmined": 1,
-    }
-    gauges = {"lag": 1, "baskets": 3, "rules": 2, "min_count": 2, "min_count_raised": 0}
-    assert metrics.items() >= {"messages_read_total": 8, "publishing": 1, **gauges}.items()
+def test_probes_ignore_parameters(shop):
+    assert shop.get("/healthz", t=1) == {"status": "ok"}
+    assert shop.http.head("/readyz?%ff").status_code == 200
 
 
-def test_metrics_show_a_raised_threshold_and_old_rules():
-    with closing(Shop(max_published=20)) as shop:
-        shop.send(*[{"ts": "2020-01-01T00:00:00Z", "items": list("abcdefgh")}] * 2)
-        shop.send(*[{"ts": "2020-01-01T00:00:00Z", "items": ["tea"]}] * 200)
-        shop.miner.read(ended=True)
-        shop.sell()
-        metrics = shop.metrics()
-    assert (metrics["min_count_raised"], metrics["min_count"]) == (1, 3)
-    assert metrics["rules_age_seconds"] > 4 * 365 * 86_400 > metrics["miner_silence_seconds"]
+def test_a_body_may_have_a_byte_order_mark_and_nulls(shop):
+    body = '\ufeff{"items": ["bread"], "segment": null, "exclude": null, "limit": null}'
+    answer = shop.http.post("/v1/recommendations?limit=1", content=body).json()
+    assert [each["item"] for each in answer["recommendations"]] == ["butter"]
 
 
-@pytest.mark.parametrize("path", ["/v1/rules", "/", "/openapi.json"])
-@pytest.mark.parametrize(
-    ("header", "value", "status"),
-    [
-        ("Host", "localhost:9000", 200),
-        ("Host", "[::1]", 200),
-        ("Origin", "http://127.0.0.1:3000", 200),
-        ("Host", "shop.example", 403),
-        ("Host", "localhost.shop.example", 403),
-        ("Host", "127.0.0.1.shop.example:8080", 403),
-        ("Origin", "https://shop.example", 403),
-        ("Origin", "null", 403),
-    ],
-)
-def test_on_loopback_only_local_names_are_served(shop, path, header, value, status):
-    response = shop.http.get(path, headers={header: value})
-    assert response.status_code == status
-    assert status == 200 or "loopback" in response.json()["error"]["message"]
-
-
-def test_on_a_public_address_any_name_is_served(shop):
-    transport = httpx.ASGITransport(create_app(shop.lookups, local=False))
-    request = httpx.Request("GET", "http://shop.example/healthz")
-    assert asyncio.run(transport.handle_async_request(request)).status_code == 200
-
-
-def test_a_taken_port_is_refused_unless_any_will_do(shop):
+def test_a_taken_port_is_refused_unless_any_will_do(new_shop):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         settings = Settings(port=taken.getsockname()[1])
         with pytest.raises(InputError, match="pass another --port"):
-            Server(shop.lookups, settings)
-        with closing(Server(shop.lookups, settings, or_any_port=True)) as server:
+            Server(new_shop.lookups, settings)
+        with closing(Server(new_shop.lookups, settings, or_any_port=True)) as server:
             assert httpx.get(f"{server.url}/healthz", trust_env=False).status_code == 200

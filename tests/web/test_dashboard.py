@@ -1,28 +1,19 @@
 import csv
-import json
 import re
 import time
 from contextlib import closing
 from itertools import combinations, pairwise
 from urllib.parse import urlencode
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
-from streamminer.adapters.memory import MemoryBroker, MemoryStore
-from streamminer.pipeline.ingest import Ingest
-from streamminer.pipeline.lookups import Lookups
-from streamminer.pipeline.miner import Miner
-from streamminer.ports import Record
-from streamminer.settings import Settings, parse
-from streamminer.sources.items import ItemRules
 from streamminer.sources.simulation import RULES, Change, Planted, simulate
 from streamminer.times import DAY_US
-from streamminer.web.server import Server
 from tests import naive
 from tests.browser import chromium
 from tests.servers import free_port
+from tests.web.shop import Shop
 
 SCRIPT, MARKUP = "<script>", "<b>x</b>&lt;<img>"
 HOSTILE = {"antecedent": SCRIPT, "consequent": MARKUP}
@@ -30,46 +21,6 @@ PAGES = ["overview", "rules", "rules?view=scatter", "rules?view=graph", "drift",
 MIN_COUNT = 150
 
 expect.set_options(timeout=30_000)
-
-
-class Shop:
-    """A pipeline in memory that a test steps by hand, behind a real HTTP server."""
-
-    def __init__(self, now_ns=time.time_ns, **settings):
-        self.settings = parse(Settings, {"port": free_port(), "min_count": 2} | settings)
-        self.broker, self.store = MemoryBroker(), MemoryStore()
-        self.broker.create("pos.transactions", partitions=1)
-        self.ingest = Ingest(self.broker, self.store, self.settings)
-        self.miner = Miner(self.broker, self.store, self.settings, now_ns)
-        self.serve()
-
-    def serve(self):
-        self.server = Server(Lookups(self.store, ItemRules(self.settings)), self.settings)
-
-    def send(self, messages):
-        records = [Record(None, json.dumps(each).encode()) for each in messages]
-        self.broker.publish("pos.transactions", records)
-        while self.ingest.step():
-            pass
-
-    def mine(self, messages=()):
-        self.send(messages)
-        while self.miner.read():
-            pass
-        self.miner.refresh()
-        self.miner.finish_models()
-        self.server.step(0)
-
-    def get(self, path, **params):
-        return httpx.get(self.server.url + path, params=params, trust_env=False)
-
-    def close(self):
-        self.server.close()
-        self.miner.close()
-
-
-def sales(*baskets):
-    return [{"items": basket.split()} for basket in baskets]
 
 
 @pytest.fixture(scope="module")
@@ -96,13 +47,13 @@ def window(feed):
 def shop(feed):
     settings = {"min_count": MIN_COUNT, "max_length": 2, "window": "7d", "segment_by": "store"}
     with closing(Shop(**settings)) as shop:
-        shop.mine([*feed, {"items": 5}])
+        shop.mine(*feed, {"items": 5})
         yield shop
 
 
 @pytest.fixture
 def new_shop():
-    with closing(Shop()) as shop:
+    with closing(Shop(port=free_port(), ignore=[])) as shop:
         yield shop
 
 
@@ -294,7 +245,7 @@ def test_an_empty_a_busy_and_a_lost_pipeline_are_told_apart(page, new_shop):
     main, notices = page.locator("main"), page.get_by_role("status")
     visit(page, new_shop, "drift")
     expect(main).to_contain_text("No receipts yet")
-    new_shop.send(sales("tea milk", "tea milk", "jam"))
+    new_shop.send(*[{"items": ["tea", "milk"]}] * 2, {"items": ["jam"]})
     come_back(page)
     expect(main).to_contain_text("Catching up")
     new_shop.mine()
@@ -311,8 +262,8 @@ def test_an_empty_a_busy_and_a_lost_pipeline_are_told_apart(page, new_shop):
 
 
 def test_a_silent_miner_is_named_above_its_last_rules(page):
-    with closing(Shop(lambda: time.time_ns() - 3 * 3_600 * 10**9)) as shop:
-        shop.mine([{"ts": time.time() - 4 * 3_600, "items": ["tea", "milk"]}] * 2)
+    with closing(Shop(now_ns=lambda: time.time_ns() - 3 * 3_600 * 10**9)) as shop:
+        shop.mine(*[{"ts": time.time() - 4 * 3_600, "items": ["tea", "milk"]}] * 2)
         visit(page, shop, "rules", all=1)
         expect(page.get_by_role("status")).to_contain_text("silent. It last wrote 3 hours ago")
         expect(page.locator("a.rule")).to_have_count(2)
@@ -320,12 +271,12 @@ def test_a_silent_miner_is_named_above_its_last_rules(page):
 
 def test_updates_leave_the_scroll_the_focus_and_the_typing_alone(page, new_shop):
     pairs = [f"item{one} item{one}b" for one in range(20)]
-    new_shop.mine(sales(*pairs * 2))
+    new_shop.sell(*pairs * 2)
     visit(page, new_shop, "rules", sort="count")
     last = page.get_by_role("link", name=page.locator("a.rule").last.inner_text(), exact=True)
     last.focus()
     scrolled = page.evaluate("scrollY")
-    new_shop.mine(sales(*[last.inner_text().replace("⇒", "")] * 5))
+    new_shop.sell(*[last.inner_text().replace("⇒", "")] * 5)
     expect(page.locator("td:nth-child(2)").first).to_have_text("7")
     expect(last).to_be_focused()
     assert page.evaluate("scrollY") == scrolled > 0
@@ -333,7 +284,7 @@ def test_updates_leave_the_scroll_the_focus_and_the_typing_alone(page, new_shop)
     page.keyboard.type("/iem")
     page.keyboard.press("ArrowLeft")
     page.keyboard.press("ArrowLeft")
-    new_shop.mine(sales("tea"))
+    new_shop.sell("tea")
     come_back(page)
     expect(page.locator("main > header")).to_contain_text("46 baskets")
     page.keyboard.type("t")
@@ -341,7 +292,7 @@ def test_updates_leave_the_scroll_the_focus_and_the_typing_alone(page, new_shop)
 
 
 def test_a_paused_page_asks_for_nothing_until_it_is_resumed(page, new_shop):
-    new_shop.mine(sales("tea milk", "tea milk"))
+    new_shop.sell("tea milk", "tea milk")
     page.clock.install()
     visit(page, new_shop, "overview")
     expect(tile(page, "Window")).to_have_text("2")
@@ -349,7 +300,7 @@ def test_a_paused_page_asks_for_nothing_until_it_is_resumed(page, new_shop):
     page.evaluate(
         "window.asked = 0; const ask = fetch; fetch = (...all) => (asked++, ask(...all)); 0"
     )
-    new_shop.mine(sales("jam"))
+    new_shop.sell("jam")
     page.clock.run_for(5_000)
     assert page.evaluate("asked") == 0
     page.get_by_role("button", name="Paused").click()
@@ -357,29 +308,69 @@ def test_a_paused_page_asks_for_nothing_until_it_is_resumed(page, new_shop):
     expect(tile(page, "Feed rate")).to_have_text(re.compile(r"0\.[0-2]\d*"))
 
 
+def test_the_token_is_asked_for_once_and_stays_out_of_every_address(page):
+    urls = []
+    page.on("request", lambda request: urls.append(request.url))
+    with closing(Shop(api_token="swordfish")) as shop:
+        shop.sell("tea milk", "tea milk", "jam")
+        visit(page, shop, "rules")
+        expect(page.get_by_label("API token")).to_be_focused()
+        page.keyboard.type("sword\n")
+        expect(page.locator("main")).to_contain_text("That is not the token")
+        page.keyboard.type(" sword")
+        with page.expect_response("**/v1/segments"):
+            come_back(page)  # As from a password manager.
+        page.keyboard.type("fish \n")
+        expect(page.locator("a.rule")).to_have_count(2)
+        page.reload()
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download CSV").click()
+        assert download.value.suggested_filename == "rules.csv"
+        assert download.value.path().read_bytes() == shop.http.get("/v1/rules?format=csv").content
+    assert "sword" not in "".join([*urls, page.url])
+
+
+def test_one_of_500_segments_is_found_by_typing(page, new_shop, monkeypatch):
+    new_shop.sell("tea milk", "tea milk", "jam", store="Leeds 41")
+    new_shop.sell("jam", store="Leeds 4")
+    names = [*new_shop.lookups.segments(), *(f"York {number}" for number in range(498))]
+    monkeypatch.setattr(new_shop.lookups, "segments", lambda: sorted(names))
+    page.set_viewport_size({"width": 340, "height": 700})
+    visit(page, new_shop, "overview")
+    box, options = page.get_by_label("Segment"), page.locator("datalist option")
+    expect(options).to_have_count(501)
+    listed = options.evaluate_all("all => all.map(({ value }) => value)")
+    assert listed[3:] == names[3:]
+    for typed, baskets in [("eds 41", "3"), ("Leeds 4", "1"), ("all", "4")]:
+        box.press_sequentially(typed + "\n")
+        expect(tile(page, "Window")).to_have_text(baskets)
+    expect(box).to_have_attribute("placeholder", "All segments")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
 def test_items_go_by_their_names_in_the_catalog(page, tmp_path):
     (catalog := tmp_path / "products.csv").write_text("sku,name\n1,Green tea\n2,Oat milk\n")
     with closing(Shop(catalog=str(catalog))) as shop:
-        shop.mine(sales("1 2", "1 2", "3"))
+        shop.sell("1 2", "1 2", "3")
         visit(page, shop, "rule", antecedent=1, consequent=2)
         expect(page).to_have_title("Green tea ⇒ Oat milk · streamminer")
-        assert shop.get("/dashboard/items", q="MILK oat").json()["items"] == ["2"]
+        assert shop.get("/dashboard/items", q="MILK oat")["items"] == ["2"]
 
 
 def test_neighbours_are_the_partners_in_two_item_rules_with_a_lift_above_1(new_shop):
-    new_shop.mine(sales(*["a b c bag"] * 3, *["c d bag"] * 2, *["e bag"] * 4))
-    answer = new_shop.get("/dashboard/neighbours", item="a").json()
+    new_shop.sell(*["a b c bag"] * 3, *["c d bag"] * 2, *["e bag"] * 4)
+    answer = new_shop.get("/dashboard/neighbours", item="a")
     assert (sorted(answer["neighbours"]), answer["total"]) == (["b", "c"], 2)
     drawn = {tuple(sorted(rule["antecedent"] + rule["consequent"])) for rule in answer["rules"]}
     assert drawn == set(combinations("abc", 2))
-    assert new_shop.get("/dashboard/neighbours").json()["item"] == "c"
-    assert new_shop.get("/dashboard/neighbours", item="bag").json()["rules"] == []
+    assert new_shop.get("/dashboard/neighbours")["item"] == "c"
+    assert new_shop.get("/dashboard/neighbours", item="bag")["rules"] == []
 
 
 def test_only_the_pages_own_files_are_served_and_allowed_to_run(new_shop):
-    policy = new_shop.get("/").headers["content-security-policy"]
+    policy = new_shop.http.get("/").headers["content-security-policy"]
     assert "default-src 'none'; script-src 'self';" in policy
     assert "unsafe" not in policy
-    assert new_shop.get("/dashboard/static/main.js").status_code == 200
-    assert new_shop.get("/dashboard/static/%2e%2e/files.py").status_code == 404
-    assert new_shop.get("/dashboard/rule", period="year").status_code == 400
+    assert new_shop.http.get("/dashboard/static/main.js").status_code == 200
+    assert new_shop.http.get("/dashboard/static/%2e%2e/files.py").status_code == 404
+    assert new_shop.http.get("/dashboard/rule?period=year").status_code == 400

@@ -106,7 +106,6 @@ def test_incidents_are_filtered_and_paged(shop):
     assert found(state="closed") == found(kind="vanished") == found(offset=1) == [bananas]
     assert found(period="hour") == []
     assert shop.get("/v1/drift", limit=0)["total"] == 2
-    assert shop.metrics().items() >= {"drift_open_incidents": 1, "drift_state:watching": 1}.items()
 
 
 def test_openapi_is_valid_and_describes_every_field_of_every_reply(shop):
@@ -118,8 +117,10 @@ def test_openapi_is_valid_and_describes_every_field_of_every_reply(shop):
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             body = bodies.get(operation["operationId"])
-            for query, outcome in (("", "200"), ("?wrong=1", "default")):
-                response = shop.http.request(method, path + query, json=body)
+            refusals = [("?wrong=1", {}, "default"), ("", {"Host": "shop.example"}, "403")]
+            guarded = "security" not in operation
+            for query, headers, outcome in [("", {}, "200"), *refusals * guarded]:
+                response = shop.http.request(method, path + query, json=body, headers=headers)
                 media = response.headers["content-type"].partition(";")[0]
                 schema = operation["responses"][outcome]["content"][media]["schema"]
                 reply = response.json() if "json" in media else response.text

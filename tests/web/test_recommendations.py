@@ -88,13 +88,22 @@ def test_a_segment_answers_first_and_a_thin_or_unknown_one_falls_back(chain):
 
 
 def test_look_ups_stay_off_threads_and_read_neither_store_nor_rules(chain, monkeypatch):
-    chain.offered(segment="north")
-    monkeypatch.setattr(app, "run_in_threadpool", None)
     monkeypatch.setattr("streamminer.pipeline.lookups.read_snapshot", None)
     chain.sell("tea milk", store="north")
-    monkeypatch.setattr(chain.lookups, "store", None)
+    chain.offered(segment="north")
+    monkeypatch.setattr(app, "run_in_threadpool", None)
+    monkeypatch.setattr(chain.store, "read_segment", None)
     for segment in ("all", "north", "west"):
         assert chain.offered("tea", limit=1, segment=segment)[0] == ["milk"]
+
+
+def test_a_long_list_of_exclusions_gives_what_a_short_one_does(chain):
+    for segment in ("all", "12"):
+        short = chain.offered("tea", exclude=["lemon", "soap"], segment=segment)
+        assert (
+            chain.offered("tea", exclude=["lemon", "soap", *range(200)], segment=segment) == short
+        )
+        assert "lemon" not in short[0]
 
 
 def test_categories_filter_by_any_column_of_the_catalog(catalog):

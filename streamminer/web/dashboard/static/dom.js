@@ -48,7 +48,8 @@ function update(node, model) {
     const { value } = model;
     copyAttributes(node, model);
     patch(node, model);
-    if (node.matches("input, select") && node.value !== value) node.value = value;
+    // Only a field with a name has its value in the address, and so in the model.
+    if (node.matches("input[name], select") && node.value !== value) node.value = value;
   }
   return node;
 }

@@ -5,17 +5,13 @@ import { h } from "./dom.js";
 import { ago, plural, whole } from "./format.js";
 
 const FAR_BEHIND = 50_000;
+const LONGEST_MENU = 30;
 const SECTIONS = { overview: "Overview", rules: "Rules", drift: "Drift", cart: "Try a cart" };
 
 export function bar(page, segment, segments, state) {
   const current = page === "rule" ? "rules" : page;
   const section = ([name, label]) =>
     h("a", { href: link(name), "aria-current": name === current && "page" }, label);
-  const names = [...new Set(["all", ...segments, segment])];
-  const label = (name) =>
-    name === "all" ? "All segments" : name.replace(/%(25|61|7B|7D)/g, decodeURIComponent);
-  const option = (name) =>
-    h("option", { value: name, selected: name === segment && "" }, label(name));
   const action = state === "Paused" ? "Resume updates" : "Pause updates";
   return [
     h(
@@ -27,12 +23,50 @@ export function bar(page, segment, segments, state) {
     h("nav", { "aria-label": "Sections" }, Object.entries(SECTIONS).map(section)),
     h(
       "div.controls",
-      names.length > 1 &&
-        h("select", { name: "segment", "aria-label": "Segment" }, names.map(option)),
+      segmentPicker(segment, segments),
       h("button", { id: "live", "data-key": "live", "data-state": state, title: action }, state),
       h("button", { id: "theme", "data-key": "theme", title: "Switch between light and dark" }),
     ),
   ];
+}
+
+const label = (name) =>
+  name === "all" ? "All segments" : name.replace(/%(25|61|7B|7D)/g, decodeURIComponent);
+const inOrder = new Intl.Collator(undefined, { numeric: true }).compare;
+
+/** A menu for a few segments, and a box that narrows the list as it is typed in for many. */
+function segmentPicker(segment, segments) {
+  const names = [...new Set(["all", ...segments.toSorted(inOrder), segment])];
+  if (names.length > LONGEST_MENU) {
+    const box = { id: "segment", list: "segments", "aria-label": "Segment", autocomplete: "off" };
+    const options = names.map((name) => h("option", { value: label(name) }));
+    return [
+      h("input", { ...box, placeholder: label(segment) }),
+      h("datalist", { id: "segments" }, options),
+    ];
+  }
+  const option = (name) =>
+    h("option", { value: name, selected: name === segment && "" }, label(name));
+  return (
+    names.length > 1 && h("select", { name: "segment", "aria-label": "Segment" }, names.map(option))
+  );
+}
+
+/** Find the segment that has this name, or else the only one that has it as a part. */
+export function segmentCalled(typed, segments) {
+  const text = typed.trim();
+  const near = segments.filter((name) => label(name).toLowerCase().includes(text.toLowerCase()));
+  return near.length === 1 ? near[0] : near.find((name) => [name, label(name)].includes(text));
+}
+
+export function tokenForm({ refused }) {
+  const field = { id: "token", type: "password", required: "", pattern: " *[!-~]+ *" };
+  return h(
+    "form.card.empty",
+    h("h2", refused ? "That is not the token" : "This server needs its token"),
+    h("p", "Give the value of api_token. It is kept until this tab is closed."),
+    h("p", h("input", { ...field, "aria-label": "API token" }), " ", h("button", "Open")),
+  );
 }
 
 /** Say why what is shown may be out of date or incomplete. */

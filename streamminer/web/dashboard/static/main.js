@@ -1,11 +1,11 @@
 // Keeping the page in step with its address and with the pipeline.
 
 import { changed, here } from "./address.js";
-import { get, Refusal } from "./api.js";
+import { get, Locked, Refusal, save } from "./api.js";
 import { drawCharts } from "./charts.js";
 import { h, patch } from "./dom.js";
 import { plural } from "./format.js";
-import { bar, notices, setTheme } from "./frame.js";
+import { bar, notices, segmentCalled, setTheme, tokenForm } from "./frame.js";
 import { cart } from "./pages/cart.js";
 import { drift } from "./pages/drift.js";
 import { overview } from "./pages/overview.js";
@@ -52,6 +52,7 @@ async function update(signal) {
   } catch (error) {
     if (signal.aborted) return;
     shown.stamp = null;
+    if (error instanceof Locked) return askForToken();
     if (error instanceof Refusal) show(problem("This cannot be shown", error.message));
     else failure = error.message;
     if (failure && shown.subject !== subject())
@@ -80,6 +81,13 @@ async function showPage(signal) {
   show(content);
   await drawCharts();
   shown.stamp = "generation" in status && stamp;
+}
+
+function askForToken() {
+  Object.assign(shown, { status: null, segments: [], failure: null });
+  show(tokenForm({ refused: "token" in sessionStorage }));
+  showFrame();
+  main.querySelector("input").focus();
 }
 
 const subject = () => `${here().page} ${here().params.get("segment")}`;
@@ -135,14 +143,31 @@ addEventListener("keydown", onKey);
 addEventListener("resize", drawCharts);
 addEventListener("visibilitychange", () => paused || schedule());
 addEventListener("input", ({ target }) => {
+  if (!target.name) return; // The token's field has none, so it never reaches the address.
   const address = changed({ [target.name]: target.value });
   if (target.matches("select")) history.pushState(null, "", address);
   else history.replaceState(null, "", address);
   showFrame();
   schedule(TYPING_MS);
 });
-addEventListener("click", ({ target }) => {
-  if (target.id === "live") {
+addEventListener("change", ({ target }) => {
+  const segment = target.id === "segment" && segmentCalled(target.value, shown.segments);
+  if (!segment) return;
+  target.value = "";
+  location.hash = changed({ segment });
+});
+addEventListener("submit", (event) => {
+  event.preventDefault();
+  sessionStorage.token = event.target.elements.token.value.trim();
+  event.target.reset();
+  schedule();
+});
+addEventListener("click", (event) => {
+  const { target } = event;
+  if (target.matches("a[download]")) {
+    event.preventDefault();
+    save(target).catch((error) => alert(`The download failed. ${error.message}`));
+  } else if (target.id === "live") {
     paused = !paused;
     showFrame();
     if (!paused) schedule();
