@@ -1,5 +1,6 @@
 """Each port on each of its adapters."""
 
+import re
 from contextlib import ExitStack, closing
 
 import pytest
@@ -8,6 +9,7 @@ from streamminer.adapters import connect_broker, connect_store
 from streamminer.adapters.memory import MemoryBroker, MemoryStore
 from streamminer.settings.model import ServerSettings
 from tests.adapters.members import CLIENTS, Member
+from tests.redis_servers import redis_cluster, redis_node, sentinel_group
 
 
 @pytest.fixture(params=["memory", *CLIENTS])
@@ -20,12 +22,36 @@ def broker(request):
         yield real
 
 
-@pytest.fixture(params=["memory", "redis"])
+@pytest.fixture(scope="session")
+def sentinel_url():
+    with sentinel_group(down_after_ms=60_000) as group:
+        yield group.url
+
+
+@pytest.fixture(scope="session")
+def cluster_url():
+    with redis_cluster() as cluster:
+        yield cluster.url
+
+
+@pytest.fixture(scope="session")
+def valkey_url():
+    with ExitStack() as stack:
+        try:
+            node = stack.enter_context(redis_node(program="valkey"))
+        except RuntimeError as error:
+            if not re.search("Valkey is missing|could not install Valkey", str(error)):
+                raise
+            pytest.skip(str(error).splitlines()[-1])
+        yield node.url
+
+
+@pytest.fixture(params=["memory", "redis", "sentinel", "cluster", "valkey"])
 def store(request, name):
     if request.param == "memory":
         yield MemoryStore()
         return
-    settings = ServerSettings(redis=request.getfixturevalue("redis_url"), name=name)
+    settings = ServerSettings(redis=request.getfixturevalue(f"{request.param}_url"), name=name)
     with closing(connect_store(settings)) as real:
         yield real
 

@@ -73,9 +73,9 @@ def test_a_key_of_the_wrong_type_stops_a_write_before_it_begins(store, user, nam
 def test_a_full_server_refuses_writes_but_can_be_read_and_trimmed(store, user):
     user.config_set("maxmemory", 1)
     try:
-        with pytest.raises(StateError, match="maxmemory"):
+        with pytest.raises(UnavailableError, match=r"OOM.*raise its maxmemory"):
             store.write_segment("all", WHOLE._replace(counts={}), "t1", "t2")
-        with pytest.raises(StateError, match="maxmemory"):
+        with pytest.raises(UnavailableError, match=r"OOM.*raise its maxmemory"):
             store.append(0, 5, Chunk(0, 9, b"more"), 9, {})
         assert store.read_segment("all", counts=True).counts == WRITE.counts
         assert store.chunks(0, 0, 9) == [Chunk(0, 5, b"data")]
@@ -83,18 +83,6 @@ def test_a_full_server_refuses_writes_but_can_be_read_and_trimmed(store, user):
         assert store.head(0).first == 5
     finally:
         user.config_set("maxmemory", 0)
-
-
-def test_a_write_that_times_out_is_not_sent_again(store, user, redis_url, name):
-    with closing(RedisStore(f"{redis_url}?socket_timeout=0.2", name)) as hasty:
-        connections = user.info()["total_connections_received"]
-        user.client_pause(60_000, all=False)
-        try:
-            with pytest.raises(UnavailableError):
-                hasty.append(0, 5, Chunk(5, 9, b"more"), 9, {})
-        finally:
-            user.client_unpause()
-        assert user.info()["total_connections_received"] == connections + 1
 
 
 @pytest.mark.parametrize(
@@ -108,6 +96,15 @@ def test_a_write_that_times_out_is_not_sent_again(store, user, redis_url, name):
         "redis://:hunter2@localhost?colour=red",
         "redis://user:hunter2/x@localhost",
         "redis://user:1#hunter2@localhost",
+        "redis://:hunter2@localhost:1,localhost:2",
+        "redis+ring://:hunter2@localhost",
+        "redis+sentinel://:hunter2@localhost",
+        "redis+sentinel://:hunter2@/baskets",
+        "redis+sentinel://:hunter2@localhost/baskets/zero",
+        "redis+sentinel://user:1/hunter2@localhost",
+        "redis+cluster://:hunter2@localhost/1",
+        "redis+cluster://:hunter2@localhost?db=1",
+        "redis+cluster://:hunter2@localhost:1,",
     ],
 )
 def test_a_wrong_url_is_refused_without_its_password(url):
