@@ -58,22 +58,26 @@ def intersect(baskets, min_count):
 
 
 class Deployment:
-    def __init__(self, kafka_address, redis_url, name, folder, stack):
+    def __init__(self, kafka_address, redis_url, name, folder, stack, redis_client=None):
+        """A URL that redis-py cannot read needs a `redis_client`, which gives text."""
         self.kafka_address, self.name = kafka_address, name
         self.admin = stack.enter_context(KafkaAdminClient(bootstrap_servers=kafka_address))
-        self.redis = stack.enter_context(redis.from_url(redis_url, decode_responses=True))
+        self.redis = stack.enter_context(
+            redis_client or redis.from_url(redis_url, decode_responses=True)
+        )
         self.port = free_port()
         self.settings = {"kafka": kafka_address, "redis": redis_url, "name": name}
         self.settings |= {"port": self.port, "refresh": "200ms", "min_confidence": "0.3"}
         self._folder, self._stack, self._log = folder, stack, folder / "processes.log"
-        self._running = []
+        self.running = []
 
-    def start(self, *arguments):
-        """Start a command with the settings as they are now."""
-        variables = {f"STREAMMINER_{key.upper()}": str(v) for key, v in self.settings.items()}
+    def start(self, *arguments, launcher=("-m", "streamminer"), **settings):
+        """Start a command with the settings as they are now, and any of its own."""
+        settings = self.settings | settings
+        variables = {f"STREAMMINER_{key.upper()}": str(v) for key, v in settings.items()}
         with self._log.open("ab") as log:
             process = subprocess.Popen(
-                [sys.executable, "-m", "streamminer", *arguments],
+                [sys.executable, *launcher, *arguments],
                 env=os.environ | variables,
                 cwd=self._folder,
                 stdout=log,
@@ -81,12 +85,12 @@ class Deployment:
             )
         self._stack.callback(process.wait)
         self._stack.callback(process.kill)
-        self._running.append(process)
+        self.running.append(process)
         return process
 
     def stop(self, process, signal):
         """Send a signal, and give the exit status."""
-        self._running.remove(process)
+        self.running.remove(process)
         process.send_signal(signal)
         return process.wait(30)
 
@@ -97,7 +101,8 @@ class Deployment:
         """Wait on a condition, or fail as soon as a process does."""
 
         def checked():
-            assert not any(process.poll() for process in self._running), self.log()
+            failed = [process.args for process in self.running if process.poll()]
+            assert not failed, self.log()
             return condition()
 
         return wait_until(checked, PATIENCE_S, what)
@@ -134,13 +139,15 @@ class Deployment:
         latest = {record.key: record.value for record in self.records(role)}
         return {key: decode(value) for key, value in latest.items() if value is not None}
 
-    def hash(self, part):
-        return self.redis.hgetall(f"sm:{{{self.name}:all}}:{part}")
+    def hash(self, part, segment="all"):
+        return self.redis.hgetall(f"sm:{{{self.name}:{segment}}}:{part}")
 
-    def get(self, path):
+    def get(self, path, port=None):
         """Ask the API, which gives nothing until it listens."""
+        url = f"http://127.0.0.1:{port or self.port}{path}"
         try:
-            return httpx.get(f"http://127.0.0.1:{self.port}{path}", trust_env=False).json()
+            # Loading certificates would take longer than the request.
+            return httpx.get(url, trust_env=False, verify=False).json()
         except httpx.TransportError:
             return {}
 
@@ -159,20 +166,21 @@ class Deployment:
 
         self.wait_for(published, f"a window with {fields}")
 
-    def assert_holds(self, baskets, decode=json.loads):
-        """Compare Redis and the topic with an independent miner, and give the rules."""
+    def assert_holds(self, baskets, segment="all", live=None):
+        """Compare Redis and the topic's `live` records with an independent miner. Give those."""
         min_count = math.ceil(Fraction(self.settings["min_support"]) * len(baskets))
         counts = intersect(baskets, min_count)
-        stored = {tuple(json.loads(field)): int(n) for field, n in self.hash("counts").items()}
-        assert stored == counts
-        assert self.hash("window")["min_count"] == str(min_count)
+        stored = {tuple(json.loads(key)): int(n) for key, n in self.hash("counts", segment).items()}
+        assert stored == counts, f"the counts of {segment}"
+        assert self.hash("window", segment)["min_count"] == str(min_count)
         strong = naive.rules(counts, len(baskets), self.settings["min_confidence"])
         rules = {
             tuple(map(tuple, json.loads(key)[1:])): rule
-            for key, rule in self.live("rules", decode).items()
+            for key, rule in (live or self.live("rules")).items()
+            if json.loads(key)[0] == segment
         }
-        assert rules.keys() == strong.keys()
+        assert rules.keys() == strong.keys(), f"the live rules of {segment}"
         for sides, count in strong.items():
             sent = rules[sides]["support"]
-            assert abs(count / len(baskets) - sent) <= 0.050001 * sent
+            assert abs(count / len(baskets) - sent) <= 0.050001 * sent, f"{sides} of {segment}"
         return rules

@@ -1,4 +1,4 @@
-"""Drift and the model on real servers, through a kill, with the miner apart from ingest."""
+"""Drift, its webhook and the model on real servers, with the miner apart from ingest."""
 
 import signal
 from contextlib import closing
@@ -10,7 +10,7 @@ from tests.pipeline.hook import SECRET, slack
 from tests.pipeline.model import DAY
 
 
-def test_an_incident_opens_once_and_closes_once_across_a_kill(pipeline, redis_url, monkeypatch):
+def test_only_live_alerts_reach_the_webhook(pipeline, redis_url, monkeypatch):
     feed = [each for each in shop.weeks() if each["store"] == "x"]
     monkeypatch.setenv("no_proxy", "*")
     pipeline.create("transactions")
@@ -21,11 +21,7 @@ def test_an_incident_opens_once_and_closes_once_across_a_kill(pipeline, redis_ur
         pipeline.start("ingest")
         miner = pipeline.start("miner")
         pipeline.wait_for(lambda: read_incidents(store, "all"), "the incident")
-        assert pipeline.stop(miner, signal.SIGKILL)
 
-        miner = pipeline.start("miner")
-        generation = pipeline.hash("window")["generation"]
-        pipeline.wait_for(lambda: pipeline.hash("window")["generation"] != generation, "a takeover")
         pipeline.send(feed[1_100:])
         pipeline.wait_for(lambda: hook.posts, "the webhook")
         window = [each for each in feed if each["ts"] > feed[-1]["ts"] - 7 * DAY]

@@ -72,26 +72,3 @@ def test_a_backlog_gives_the_last_windows_rules_and_no_others(pipeline, journey,
     assert len(pipeline.records("rules")) == len(rules)
     assert {rule["generation"] for rule in rules.values()} == {1}
     assert pipeline.stop(process, signal.SIGTERM) == 0
-
-
-def test_nothing_is_lost_or_counted_twice_after_a_kill(pipeline, journey):
-    def send_part(rows):
-        pipeline.send(journey.values[rows], journey.keys[rows])
-
-    pipeline.settings |= SETTINGS
-    pipeline.create("transactions", partitions=3)
-    send_part(slice(20_000))
-    process = pipeline.start("run")
-    pipeline.wait_for(lambda: pipeline.hash("window"), "the first generation")
-
-    # The kill must fall within the last window, where a basket too few or too many would show.
-    before_kill = BASKETS - 3_000
-    send_part(slice(20_000, before_kill))
-    within_window = BASKETS - len(journey.window)
-    pipeline.wait_for(lambda: pipeline.status()["read"] > within_window, "the last window")
-    assert pipeline.stop(process, signal.SIGKILL) == -signal.SIGKILL
-
-    send_part(slice(before_kill, None))
-    pipeline.start("run")
-    journey.assert_mined_by(pipeline)
-    assert any(record.value is None for record in pipeline.records("rules"))

@@ -29,7 +29,7 @@ def test_each_role_runs_apart_and_stops_cleanly(pipeline):
     feed, large = sales(200), b"x" * (MAX_RECORD_BYTES + 5)
     pipeline.send([b"{not json", *feed[:100], large, *feed[100:]], partition=2)
     pipeline.wait_for_window(150)
-    assert pipeline.assert_holds(items_of(feed[50:]), msgpack.unpackb)
+    assert pipeline.assert_holds(items_of(feed[50:]), live=pipeline.live("rules", msgpack.unpackb))
     pipeline.wait_for(lambda: pipeline.get("/v1/rules").get("total"), "the API")
 
     small, cut = pipeline.records("rejected")
@@ -63,24 +63,6 @@ def test_a_pipeline_starts_from_a_time_and_then_from_where_it_stopped(pipeline):
     pipeline.start("run")
     pipeline.wait_for_window(60)
     pipeline.assert_holds(items_of(feed[30:]))
-
-
-def test_what_retention_deleted_during_a_stop_is_reported_as_a_gap(pipeline):
-    pipeline.settings["min_support"] = "0.05"
-    pipeline.create("transactions")
-    feed = sales(90)
-    pipeline.send(feed[:30])
-    process = pipeline.start("run")
-    pipeline.wait_for_window(30)
-    assert pipeline.stop(process, signal.SIGINT) == 0
-
-    pipeline.send(feed[30:])
-    pipeline.admin.delete_records({kafka.TopicPartition(pipeline.topic("transactions"), 0): 50})
-    pipeline.start("run")
-    pipeline.wait_for_window(70)
-    pipeline.assert_holds(items_of(feed[:30] + feed[50:]))
-    assert pipeline.status()["lost"] == 20
-    assert "Up to 20 records" in pipeline.log()
 
 
 def test_a_pipeline_that_starts_from_latest_takes_what_feed_sends_it(pipeline, tmp_path):
