@@ -166,7 +166,9 @@ def test_the_least_permissions_run_a_pipeline(cluster, authority):
         denied = {each["object"] for each in node.client.acl_log()}
         assert denied <= {"client|setinfo", "client|maint_notifications"}
 
-        assert re.search("can't run.*ACL LOG", refusal(reading))
+        with pytest.raises(StateError, match="ACL LOG"):
+            reader.open_log(9, 0, 0)
+        assert not writer.head(9)
         other = stack.enter_context(closing(RedisStore(writing, "pos2")))
         with pytest.raises(StateError, match=r"NOPERM.*ACL LOG"):
             other.facts()
