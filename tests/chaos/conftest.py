@@ -4,9 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("tests.chaos.fleet", "tests.integration.deployment")
-
-from tests.chaos.fleet import ROLES, Fleet  # noqa: E402
+from tests.chaos.fleet import ROLES, Fleet
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from kafka.errors import RetriableError
 from redis.exceptions import RedisClusterException, RedisError
 
 from tests.chaos.feed import SALES_A_DAY, STORES, Feed
-from tests.integration.deployment import Deployment
+from tests.integration.deployment import Deployment, assert_same
 from tests.pipeline.model import DAY
 from tests.servers import free_port
 
@@ -113,7 +113,8 @@ class Fleet(Deployment):
             rules = self.assert_holds(baskets, segment, live)
             self._check_generation(segment, len(baskets), rules, ended[segment.encode()])
         self._check_alerts()
-        assert {each.value for each in self.records("rejected")} == self.feed.rejected(), "rejected"
+        rejected = {record.value for record in self.records("rejected")}
+        assert_same(rejected, self.feed.rejected(), "the rejected topic")
         assert "Traceback" not in self.log()
 
     def clock(self, segment="all"):
@@ -125,9 +126,10 @@ class Fleet(Deployment):
     def _check_tally(self):
         """These cover the whole feed, where the counts cover its last window."""
         status, sent = self.status(), len(self.feed.sent)
-        assert (status["read"], status["lost"], status["lag"]) == (sent, self.feed.lost, 0), "read"
-        assert sum(status["messages"].values()) == sent, "outcomes"
-        assert not status["messages"].keys() & {"unmined", "waiting"}, "outcomes"
+        story = f"{sent} were sent and {self.feed.lost} lost, but the status is {status}"
+        assert (status["read"], status["lost"], status["lag"]) == (sent, self.feed.lost, 0), story
+        assert sum(status["messages"].values()) == sent, story
+        assert not status["messages"].keys() & {"unmined", "waiting"}, story
 
     def _check_generation(self, segment, n_baskets, rules, ended):
         """The status topic has ended Redis's generation, and every API process answers from it."""
@@ -138,7 +140,7 @@ class Fleet(Deployment):
             page = self.get(f"/v1/rules?segment={segment}&limit=10000", api.port)
             served = {(tuple(r["antecedent"]), tuple(r["consequent"])) for r in page["rules"]}
             assert (page["generation"], page["baskets"]) == (generation, n_baskets), "API"
-            assert served == rules.keys(), "API"
+            assert_same(served, rules.keys(), f"the API's rules of {segment}")
 
     def _check_alerts(self):
         """An alert may be sent again, but only with the same id and state."""
@@ -147,7 +149,7 @@ class Fleet(Deployment):
         for segment in SEGMENTS:
             own = [each for each in alerts if each["segment"] == segment]
             told = {(each["state"], *each["consequent"], _seconds(each["at"])) for each in own}
-            assert told == expected, f"the alerts of {segment}"
+            assert_same(told, expected, f"the alerts of {segment}")
             assert len({(each["id"], each["state"]) for each in own}) == len(told), "alerts' ids"
             opened = {each["id"] for each in own if each["state"] == "opened"}
             assert opened == {each["id"] for each in own}, "alerts' ids"

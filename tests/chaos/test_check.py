@@ -28,4 +28,4 @@ def test_each_kind_of_damage_fails_the_check(launch):
     fleet.redis.hincrby(f"sm:{{{fleet.name}:all}}:counts", '["tea"]')
     fails("the counts of all")
     fleet.feed.sent.append(fleet.feed.sent[0])
-    fails("read")
+    fails("were sent")

@@ -57,6 +57,11 @@ def intersect(baskets, min_count):
     return counts
 
 
+def assert_same(found, expected, what):
+    extra, missing = list(found - expected), list(expected - found)
+    assert found == expected, f"{what}: {extra[:5]} should not be there, and {missing[:5]} should"
+
+
 class Deployment:
     def __init__(self, kafka_address, redis_url, name, folder, stack, redis_client=None):
         """A URL that redis-py cannot read needs a `redis_client`, which gives text."""
@@ -171,7 +176,7 @@ class Deployment:
         min_count = math.ceil(Fraction(self.settings["min_support"]) * len(baskets))
         counts = intersect(baskets, min_count)
         stored = {tuple(json.loads(key)): int(n) for key, n in self.hash("counts", segment).items()}
-        assert stored == counts, f"the counts of {segment}"
+        assert_same(stored.items(), counts.items(), f"the counts of {segment}")
         assert self.hash("window", segment)["min_count"] == str(min_count)
         strong = naive.rules(counts, len(baskets), self.settings["min_confidence"])
         rules = {
@@ -179,7 +184,7 @@ class Deployment:
             for key, rule in (live or self.live("rules")).items()
             if json.loads(key)[0] == segment
         }
-        assert rules.keys() == strong.keys(), f"the live rules of {segment}"
+        assert_same(rules.keys(), strong.keys(), f"the live rules of {segment}")
         for sides, count in strong.items():
             sent = rules[sides]["support"]
             assert abs(count / len(baskets) - sent) <= 0.050001 * sent, f"{sides} of {segment}"
