@@ -70,11 +70,10 @@ def test_a_key_of_the_wrong_type_stops_a_write_before_it_begins(store, user, nam
     assert user.hgetall(f"sm:{{{name}:all}}:counts") == {'["tea"]': "4"}
 
 
-def test_a_full_server_refuses_writes_but_can_be_read_and_trimmed(store, user):
+def test_a_full_server_refuses_chunks_but_can_be_mined_and_trimmed(store, user):
     user.config_set("maxmemory", 1)
     try:
-        with pytest.raises(UnavailableError, match=r"OOM.*raise its maxmemory"):
-            store.write_segment("all", WHOLE._replace(counts={}), "t1", "t2")
+        assert store.write_segment("all", WHOLE, "t1", "t2")
         with pytest.raises(UnavailableError, match=r"OOM.*raise its maxmemory"):
             store.append(0, 5, Chunk(0, 9, b"more"), 9, {})
         assert store.read_segment("all", counts=True).counts == WRITE.counts

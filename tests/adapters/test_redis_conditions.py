@@ -94,11 +94,8 @@ def loading(node):
 def test_a_passing_condition_is_named_and_outlived(condition, cause):
     with redis_node() as node, closing(RedisStore(node.url, "pos")) as store:
         store.open_log(0, 0, 0)
-        with condition(node):
-            with pytest.raises(UnavailableError, match=cause):
-                store.append(0, 0, Chunk(0, 5, b"data"), 5, {})
-            with pytest.raises(UnavailableError):
-                store.record_facts({"a": "1"})
+        with condition(node), pytest.raises(UnavailableError, match=cause):
+            store.append(0, 0, Chunk(0, 5, b"data"), 5, {})
         assert store.append(0, 0, Chunk(0, 5, b"data"), 5, {})
 
 

@@ -1,5 +1,6 @@
 """TLS, passwords and the manual's least permissions, against real servers."""
 
+import inspect
 import logging
 import re
 import traceback
@@ -10,7 +11,7 @@ import pytest
 
 from streamminer.adapters import connect_store
 from streamminer.adapters.checks import ServerProbe
-from streamminer.adapters.redis import RedisStore
+from streamminer.adapters.redis import RedisStore, scripts
 from streamminer.client import Client
 from streamminer.errors import InputError, StateError, UnavailableError
 from streamminer.pipeline.status import read_status
@@ -163,6 +164,8 @@ def test_the_least_permissions_run_a_pipeline(cluster, authority):
             assert client.recommend(["tea"])["recommendations"][0]["item"] == "milk"
         assert read_status(reader, "all", 0)
         assert ServerProbe(ServerSettings(redis=writing)).redis()["aof_enabled"]
+        writer.erase(1, ["all"])
+        assert not reader.facts()
         denied = {each["object"] for each in node.client.acl_log()}
         assert denied <= {"client|setinfo", "client|maint_notifications"}
 
@@ -173,6 +176,13 @@ def test_the_least_permissions_run_a_pipeline(cluster, authority):
         with pytest.raises(StateError, match=r"NOPERM.*ACL LOG"):
             other.facts()
         assert re.search("WRONGPASS.*redis_password", refusal(writing.replace("r2@", "r22@")))
+
+
+def test_the_writer_is_allowed_exactly_the_commands_that_the_store_sends():
+    source = inspect.getsource(scripts) + inspect.getsource(RedisStore)
+    sent = {each.lower() for each in re.findall(r"""(?:call|apply)\(\s*['"]([A-Z]+)""", source)}
+    allowed = re.findall(r"\+(\S+)", re.search("ACL SETUSER writer.*", MANUAL)[0])
+    assert set(allowed) == sent | {"evalsha", "script|load", "info"}
 
 
 def test_a_password_can_be_kept_out_of_the_url():
