@@ -10,9 +10,10 @@ from streamminer.settings.model import ServerSettings
 def connect_broker(settings: ServerSettings) -> Broker:
     """Give the Kafka of these settings, on their client. Nothing is sent until the first call."""
     from streamminer.adapters.kafka import KafkaBroker
+    from streamminer.adapters.kafka.endpoint import Endpoint
 
     if settings.client == "kafka-python":
-        return KafkaBroker(settings.kafka)
+        return KafkaBroker(Endpoint(settings))
     if not find_spec("confluent_kafka"):
         raise InputError(
             "client confluent needs the fast extra: pip install 'streamminer[fast]', "
@@ -20,11 +21,11 @@ def connect_broker(settings: ServerSettings) -> Broker:
         )
     from streamminer.adapters.kafka.confluent import ConfluentMember, ConfluentSender
 
-    return KafkaBroker(settings.kafka, ConfluentMember, ConfluentSender)
+    return KafkaBroker(Endpoint(settings), ConfluentMember, ConfluentSender)
 
 
 def connect_store(settings: ServerSettings) -> Store:
     """Give the Redis of these settings. Nothing is sent until the first call."""
     from streamminer.adapters.redis import RedisStore
 
-    return RedisStore(settings.redis, settings.name)
+    return RedisStore(settings.redis_url, settings.name)

@@ -9,15 +9,16 @@ from contextlib import closing
 
 import confluent_kafka
 import pytest
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.record import default_records
 
 from streamminer.adapters import connect_broker
-from streamminer.errors import InputError, StateError
-from streamminer.ports import Extent, Record
+from streamminer.adapters.kafka import config, consumer
+from streamminer.errors import InputError, StateError, UnavailableError
+from streamminer.ports import Extent, OutOfRangeError, Record
 from streamminer.settings.model import ServerSettings
-from tests.adapters.members import CLIENTS, keyless, numbers
+from tests.adapters.members import CLIENTS, Member, keyless, numbers
 from tests.servers import wait_until
 
 
@@ -156,8 +157,53 @@ def test_a_topic_created_again_is_noticed(broker, admin, name, join):
     wait_until(lambda: name not in admin.list_topics())
     broker.create(name, partitions=1)
     assert broker.describe(name).id != old_id
-    with pytest.raises(StateError, match="created again"):
+    with pytest.raises(OutOfRangeError, match="created again"):
         member.poll_until(lambda: False)
+    broker.publish(name, keyless([b"new"]))
+    member.poll_until(lambda: member.values[0] == [b"new"])
+    assert member.resumed == [0, 0]
+
+
+def test_a_topic_created_again_is_not_read_from_the_old_position(
+    broker, admin, name, join, monkeypatch
+):
+    monkeypatch.setattr(consumer, "_CHECK_EVERY_S", 3600)
+    broker.create(name, partitions=1)
+    broker.publish(name, keyless([b"old"]))
+    member = join()
+    member.catch_up()
+    admin.delete_topics([name])
+    wait_until(lambda: name not in admin.list_topics())
+    broker.create(name, partitions=1)
+    broker.publish(name, keyless([b"first", b"second"]))
+    member.seek(0, 0)  # drops what the client has learnt of the topic meanwhile
+    member.seek(0, 1)
+    with pytest.raises(OutOfRangeError):
+        member.poll_until(lambda: len(member.values[0]) > 1)
+
+
+@pytest.mark.parametrize("broker", ["kafka-python"], indirect=True)
+def test_a_member_that_stops_fetching_is_replaced(broker, name, join, monkeypatch):
+    broker.create(name, partitions=1)
+    member = join()
+    member.catch_up()
+    with monkeypatch.context() as patch:
+        patch.setattr(consumer, "_CHECK_EVERY_S", 0)
+        patch.setattr(KafkaConsumer, "poll", lambda *_: {})
+        broker.publish(name, keyless([b"a"]))
+        with pytest.raises(UnavailableError, match="stopped sending"):
+            wait_until(lambda: not member.poll(0))
+    member.poll_until(lambda: member.values[0] == [b"a"])
+
+
+def test_the_protocol_of_kafka_2_4_is_enough(kafka_address, name, monkeypatch):
+    newest = config.admin
+    monkeypatch.setattr(config, "admin", lambda where: newest(where) | {"api_version": (2, 4)})
+    with closing(connect_broker(ServerSettings(kafka=kafka_address))) as broker:
+        broker.create(name, partitions=1, compacted=True)
+        broker.publish(name, [Record(b"key", b"value")])
+        with closing(Member(broker, name)) as member:
+            member.poll_until(lambda: member.values[0] == [b"value"])
 
 
 def test_normal_running_logs_nothing(broker, name, join, caplog, capfd):

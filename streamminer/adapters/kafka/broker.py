@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 
-from streamminer.adapters.kafka import config
 from streamminer.adapters.kafka.clients import Pool
 from streamminer.adapters.kafka.consumer import GroupConsumer, Member, OnAssignment
+from streamminer.adapters.kafka.endpoint import Endpoint
 from streamminer.adapters.kafka.member import PythonMember
 from streamminer.adapters.kafka.reader import open_reader
 from streamminer.adapters.kafka.sender import PythonSender, Sender
@@ -19,14 +19,14 @@ class KafkaBroker:
 
     def __init__(
         self,
-        servers: str,
-        member: Callable[[str, str, str, OnAssignment], Member] = PythonMember,
-        sender: Callable[[str], Sender] = PythonSender,
+        endpoint: Endpoint,
+        member: Callable[[Endpoint, str, str, OnAssignment], Member] = PythonMember,
+        sender: Callable[[Endpoint], Sender] = PythonSender,
     ) -> None:
-        self._servers = servers = config.addresses(servers)
+        self._endpoint = endpoint
         self._member = member
-        self._topics = Topics(servers)
-        self._senders = Pool(partial(sender, servers))
+        self._topics = Topics(endpoint)
+        self._senders = Pool(partial(sender, endpoint))
 
     def create(self, topic: str, *, partitions: int, compacted: bool = False) -> None:
         """Create a topic unless it exists, and wait until it can be used."""
@@ -57,13 +57,13 @@ class KafkaBroker:
     def look_up(self, topic: str, partition: int, offsets: Sequence[int]) -> list[bytes | None]:
         """Read the values at some rising offsets, with ``None`` for a record that is gone."""
         first, end = self._topics.describe(topic).partitions[partition]
-        with open_reader(self._servers, topic) as reader:
+        with open_reader(self._endpoint, topic) as reader:
             found = reader.values(partition, [each for each in offsets if first <= each < end])
         return [found.get(offset) for offset in offsets]
 
     def consume(self, topic: str, group: str, resume: Callable[[int], int]) -> GroupConsumer:
         """Give a member of a group, which joins in its first polls."""
-        join = partial(self._member, self._servers, topic, group)
+        join = partial(self._member, self._endpoint, topic, group)
         return GroupConsumer(self._topics, topic, join, resume)
 
     def close(self) -> None:
@@ -74,6 +74,6 @@ class KafkaBroker:
     def _read(self, topic: str, extents: list[Extent]) -> Iterator[Record]:
         if all(first == end for first, end in extents):
             return  # Connecting would take longer than a refresh does.
-        with open_reader(self._servers, topic) as reader:
+        with open_reader(self._endpoint, topic) as reader:
             for each in reader.records(dict(enumerate(extents))):
                 yield Record(each.key, each.value, tuple(each.headers))

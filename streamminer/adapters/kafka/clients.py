@@ -1,4 +1,4 @@
-"""Opening and reusing kafka-python's clients, and what their errors mean."""
+"""Opening and reusing kafka-python's clients."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -7,17 +7,15 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from kafka import errors
 
-from streamminer.adapters.kafka.config import Config
-from streamminer.errors import StateError, UnavailableError
+from streamminer.adapters.kafka.endpoint import Config, Endpoint
+from streamminer.adapters.kafka.failures import diagnose
 
 # It narrates each connection and logs each retry, while every failure that matters is raised.
 if logging.getLogger("kafka").level == logging.NOTSET:
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
-_PASSING = (errors.RetriableError, errors.UnknownBrokerIdError, errors.BrokerNotAvailableError)
 
-
-def open_client(kind: Any, config: Config) -> Any:
+def open_client(kind: Any, endpoint: Endpoint, config: Config) -> Any:
     """Construct a client, which connects at once."""
     networks = []
 
@@ -27,32 +25,13 @@ def open_client(kind: Any, config: Config) -> Any:
 
     try:
         return kind(**config, kafka_client=open_network)
-    except BaseException:
+    except BaseException as error:
         # A constructor that cannot connect leaves its thread and sockets behind.
         for network in networks:
             network.close()
+        if isinstance(error, errors.KafkaTimeoutError):
+            raise diagnose(endpoint, "no broker answers") from error
         raise
-
-
-@contextmanager
-def calling(servers: str, topic: str) -> Iterator[None]:
-    """Turn kafka-python's errors into those of the ports."""
-    try:
-        yield
-    except _PASSING as error:
-        raise unavailable(servers, error) from error
-    except errors.KafkaError as error:
-        raise refused(servers, topic, error) from error
-
-
-def unavailable(servers: str, reason: object) -> UnavailableError:
-    """Word a failure that waiting may put right."""
-    return UnavailableError(f"Kafka at {servers} is unavailable: {reason}")
-
-
-def refused(servers: str, topic: str, reason: object) -> StateError:
-    """Word a failure that it will not."""
-    return StateError(f"Kafka at {servers} refused a request for the topic {topic}: {reason}")
 
 
 class _Closable(Protocol):

@@ -1,16 +1,12 @@
 """Every setting of both Kafka clients, and of the topics that are created."""
 
-import re
 import time
-from typing import Any
 
-from streamminer.errors import InputError
-
-Config = dict[str, Any]
+from streamminer.adapters.kafka.endpoint import Config, Endpoint
 
 CONNECT_TIMEOUT_MS = 3_000
 REQUEST_TIMEOUT_MS = 5_000
-DELIVERY_TIMEOUT_MS = 10_000
+DELIVERY_TIMEOUT_MS = 20_000  # a dead leader is replaced after 9 s, by default
 POLL_RECORDS = 5_000
 UNACKNOWLEDGED_RECORDS = 20_000
 UNACKNOWLEDGED_BYTES = 16 << 20
@@ -18,6 +14,7 @@ UNACKNOWLEDGED_BYTES = 16 << 20
 _BACKOFF_MS = 50
 _MAX_BACKOFF_MS = 1_000
 _SESSION_TIMEOUT_MS = 6_000  # the least that a broker allows by default
+_MAX_POLL_INTERVAL_MS = 300_000  # a member stuck for this long hands its partitions on
 _HEARTBEAT_MS = 500  # also how soon a member hears of a rebalance
 _FETCH_WAIT_MS = 100  # a fetch from idle partitions holds up the next one from a busy partition
 _PARTITION_FETCH_BYTES = 2 << 20
@@ -34,23 +31,9 @@ COMPACTED_TOPIC = {
 }
 
 
-def addresses(servers: str) -> str:
-    """Check a list of bootstrap servers, and write it as both clients take it.
-
-    >>> addresses("PLAINTEXT://kafka-1:9092, [::1]:9093, kafka-3")
-    'kafka-1:9092,[::1]:9093,kafka-3'
-    """
-    listed = [each.removeprefix("PLAINTEXT://") for each in servers.replace(",", " ").split()]
-    matches = [re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d+))?", each) for each in listed]
-    if not matches or not all(match and int(match[1] or 0) <= 65_535 for match in matches):
-        raise InputError("kafka is not a list of servers; write it like host1:9092,host2:9092")
-    return ",".join(listed)
-
-
-def admin(servers: str) -> Config:
+def admin(endpoint: Endpoint) -> Config:
     """Configure kafka-python's admin client. The other clients build on this."""
-    return {
-        "bootstrap_servers": servers,
+    return endpoint.for_python() | {
         "client_id": "streamminer",
         "bootstrap_timeout_ms": CONNECT_TIMEOUT_MS,
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
@@ -59,9 +42,9 @@ def admin(servers: str) -> Config:
     }
 
 
-def producer(servers: str) -> Config:
+def producer(endpoint: Endpoint) -> Config:
     """Configure kafka-python's producer."""
-    return admin(servers) | {
+    return admin(endpoint) | {
         "allow_auto_create_topics": False,
         "metrics_enabled": False,
         "enable_idempotence": True,
@@ -72,9 +55,9 @@ def producer(servers: str) -> Config:
     }
 
 
-def reader(servers: str) -> Config:
+def reader(endpoint: Endpoint) -> Config:
     """Configure a kafka-python consumer that reads whatever a topic holds, outside any group."""
-    return admin(servers) | {
+    return admin(endpoint) | {
         "allow_auto_create_topics": False,
         "metrics_enabled": False,
         "enable_auto_commit": False,
@@ -87,21 +70,22 @@ def reader(servers: str) -> Config:
     }
 
 
-def member(servers: str, group: str) -> Config:
+def member(endpoint: Endpoint, group: str) -> Config:
     """Configure a kafka-python member of a group."""
-    return reader(servers) | {
+    return reader(endpoint) | {
         "client_id": _member_name(),
         "group_id": group,
         "auto_offset_reset": "none",
         "isolation_level": "read_committed",
         "session_timeout_ms": _SESSION_TIMEOUT_MS,
+        "max_poll_interval_ms": _MAX_POLL_INTERVAL_MS,
         "heartbeat_interval_ms": _HEARTBEAT_MS,
     }
 
 
-def confluent_producer(servers: str) -> Config:
+def confluent_producer(endpoint: Endpoint) -> Config:
     """Configure confluent-kafka's producer."""
-    return _confluent(servers) | {
+    return _confluent(endpoint) | {
         "enable.idempotence": True,
         "acks": "all",
         "partitioner": "murmur2_random",
@@ -115,9 +99,9 @@ def confluent_producer(servers: str) -> Config:
     }
 
 
-def confluent_member(servers: str, group: str) -> Config:
+def confluent_member(endpoint: Endpoint, group: str) -> Config:
     """Configure a confluent-kafka member of a group."""
-    return _confluent(servers) | {
+    return _confluent(endpoint) | {
         "client.id": _member_name(),
         "group.id": group,
         "enable.auto.commit": False,
@@ -127,6 +111,7 @@ def confluent_member(servers: str, group: str) -> Config:
         "isolation.level": "read_committed",
         "check.crcs": True,
         "session.timeout.ms": _SESSION_TIMEOUT_MS,
+        "max.poll.interval.ms": _MAX_POLL_INTERVAL_MS,
         "heartbeat.interval.ms": _HEARTBEAT_MS,
         "fetch.wait.max.ms": _FETCH_WAIT_MS,
         "fetch.max.bytes": _FETCH_BYTES,
@@ -135,9 +120,8 @@ def confluent_member(servers: str, group: str) -> Config:
     }
 
 
-def _confluent(servers: str) -> Config:
-    return {
-        "bootstrap.servers": servers,
+def _confluent(endpoint: Endpoint) -> Config:
+    return endpoint.for_confluent() | {
         "client.id": "streamminer",
         "allow.auto.create.topics": False,
         "socket.nagle.disable": True,

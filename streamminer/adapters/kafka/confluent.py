@@ -7,10 +7,12 @@ from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from kafka import errors
 
 from streamminer.adapters.kafka import config
-from streamminer.adapters.kafka.clients import refused, unavailable
 from streamminer.adapters.kafka.consumer import Fetched, OnAssignment
+from streamminer.adapters.kafka.endpoint import Config, Endpoint
+from streamminer.adapters.kafka.failures import diagnose, translate, unavailable
 from streamminer.adapters.kafka.reader import UnreadableError
 from streamminer.errors import StreamminerError
 from streamminer.ports import OutOfRangeError, Record
@@ -26,29 +28,45 @@ _PASSING = {
     # Whether a topic is really missing is asked separately.
     KafkaError._UNKNOWN_PARTITION,
     KafkaError._UNKNOWN_TOPIC,
-    KafkaError.UNKNOWN_TOPIC_OR_PART,
-    KafkaError.UNKNOWN_TOPIC_ID,
-    KafkaError.NOT_ENOUGH_REPLICAS,
-    KafkaError.NOT_ENOUGH_REPLICAS_AFTER_APPEND,
-    KafkaError.REQUEST_TIMED_OUT,
-    # An idempotent producer gives up after a broker loses its records, but a new one works.
-    KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER,
-    KafkaError.UNKNOWN_PRODUCER_ID,
-    KafkaError._FATAL,
+    KafkaError._FATAL,  # to this client: a new one may work, or will be told why not
 }
+_SIGN_IN = {KafkaError._AUTHENTICATION, KafkaError._SSL}
 _OUT_OF_RANGE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 _UNREADABLE = {KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED}
+
+
+class _SignInErrors:
+    """A client's last failure to sign in, which it reports only to a callback."""
+
+    def __init__(self) -> None:
+        self._last: KafkaError | None = None
+
+    @property
+    def config(self) -> Config:
+        return {"error_cb": self._note}
+
+    def take(self) -> KafkaError | None:
+        error, self._last = self._last, None
+        return error
+
+    def _note(self, error: KafkaError) -> None:
+        if error.code() in _SIGN_IN:
+            self._last = error
 
 
 class ConfluentMember:
     """A ``Member`` on confluent-kafka."""
 
-    def __init__(self, servers: str, topic: str, group: str, on_assignment: OnAssignment) -> None:
+    def __init__(
+        self, endpoint: Endpoint, topic: str, group: str, on_assignment: OnAssignment
+    ) -> None:
         self.rebalancing = True
-        self._servers = servers
+        self._endpoint = endpoint
         self._topic = topic
         self._on_assignment = on_assignment
-        self._client = Consumer(config.confluent_member(servers, group))
+        self._group = group
+        self._sign_in = _SignInErrors()
+        self._client = Consumer(config.confluent_member(endpoint, group) | self._sign_in.config)
         self._client.subscribe(
             [topic], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost
         )
@@ -60,7 +78,7 @@ class ConfluentMember:
         try:
             self._client.assign(self._marks(positions))
         except KafkaException as error:
-            raise _translate(error.args[0], self._servers, self._topic) from error
+            raise self._failure(error.args[0]) from error
 
     def read(self, timeout_s: float) -> dict[int, Fetched]:
         """Wait at most this long for records."""
@@ -69,7 +87,9 @@ class ConfluentMember:
             messages = self._client.consume(1, timeout_s)
             messages += self._client.consume(config.POLL_RECORDS - 1, 0)
         except KafkaException as error:
-            raise _translate(error.args[0], self._servers, self._topic) from error
+            raise self._failure(error.args[0]) from error
+        if not messages and (refusal := self._sign_in.take()):
+            raise self._failure(refusal)
         by_partition: dict[Any, list[Message]] = {}
         for partition, run in groupby(messages, Message.partition):
             by_partition.setdefault(partition, []).extend(run)
@@ -95,7 +115,7 @@ class ConfluentMember:
         if events := list(filter(Message.error, messages)):
             for event in events:
                 if event.error().code() != KafkaError._PARTITION_EOF:
-                    raise _translate(event.error(), self._servers, self._topic)
+                    raise self._failure(event.error())
             # The end of a partition, which may lie past markers and aborted records.
             end = events[-1].offset()
             messages = [message for message in messages if not message.error()]
@@ -109,6 +129,12 @@ class ConfluentMember:
             list(map(itemgetter(1), map(Message.timestamp, messages))),
             list(map(Message.value, messages)),
         )
+
+    def _failure(self, error: KafkaError) -> StreamminerError:
+        if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            denial = errors.GroupAuthorizationFailedError(self._group)
+            return translate(self._endpoint, self._topic, "Read", denial)
+        return _translate(error, self._endpoint, self._topic, "Read")
 
     def _marks(self, offsets: Mapping[int, int]) -> list[TopicPartition]:
         return [TopicPartition(self._topic, number, offset) for number, offset in offsets.items()]
@@ -129,12 +155,13 @@ class ConfluentMember:
 class ConfluentSender:
     """A ``Sender`` on confluent-kafka."""
 
-    def __init__(self, servers: str) -> None:
-        self._servers = servers
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
         failures: list[KafkaError] = []
         self._failures = failures
-        report = {"on_delivery": lambda error, _: failures.append(error)}
-        self._producer = Producer(config.confluent_producer(servers) | report)
+        self._sign_in = _SignInErrors()
+        report = {"on_delivery": lambda error, _: failures.append(error)} | self._sign_in.config
+        self._producer = Producer(config.confluent_producer(endpoint) | report)
 
     def send(self, topic: str, records: Iterable[Record]) -> None:
         """Return once all the records are acknowledged."""
@@ -153,7 +180,10 @@ class ConfluentSender:
             if self._failures:
                 raise KafkaException(self._failures[0])
         except KafkaException as error:
-            raise _translate(error.args[0], self._servers, topic) from error
+            cause = error.args[0]
+            if cause.code() == KafkaError._MSG_TIMED_OUT:
+                cause = self._sign_in.take() or cause
+            raise _translate(cause, self._endpoint, topic, "Write") from error
 
     def close(self) -> None:
         """Drop whatever is unsent."""
@@ -161,11 +191,17 @@ class ConfluentSender:
         self._producer.close()
 
 
-def _translate(error: KafkaError, servers: str, topic: str) -> StreamminerError:
+def _translate(
+    error: KafkaError, endpoint: Endpoint, topic: str, operation: str
+) -> StreamminerError:
     if error.code() in _OUT_OF_RANGE:
         return OutOfRangeError(error.str())
     if error.code() in _UNREADABLE:
         return UnreadableError(f"a batch of the topic {topic} cannot be read: {error.str()}")
     if error.code() in _PASSING or error.retriable():
-        return unavailable(servers, error.str())
-    return refused(servers, topic, error.str())
+        return unavailable(endpoint, error.str())
+    if error.code() in _SIGN_IN:  # These are also its words for a broker that hung up.
+        return diagnose(endpoint, error.str())
+    # A broker's own codes mean the same in both clients, and the client's are negative.
+    kind = errors.for_code(error.code()) if error.code() > 0 else errors.KafkaError
+    return translate(endpoint, topic, operation, kind(error.str()))

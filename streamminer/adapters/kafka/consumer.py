@@ -7,11 +7,12 @@ from typing import NamedTuple, Protocol
 
 from streamminer.adapters.kafka.reader import UnreadableError
 from streamminer.adapters.kafka.topics import Topics
-from streamminer.errors import StateError
+from streamminer.errors import UnavailableError
 from streamminer.ports import Batch, OutOfRangeError
 
 _READ_S = 0.1  # a client does not end a read for a new assignment, so reads are short
 _CHECK_EVERY_S = 1.0
+_STALLED_CHECKS = 15
 
 OnAssignment = Callable[[frozenset[int]], None]
 """Told all of a member's partitions after each rebalance, and none when it has been expelled."""
@@ -73,6 +74,7 @@ class GroupConsumer:
         self._topic_id: str | None = None
         self._ends: dict[int, int] = {}
         self._check_due = 0.0
+        self._stalled_checks = 0
 
     def poll(self, timeout_s: float) -> list[Batch]:
         """Wait at most this long for records, and give a batch for every assigned partition."""
@@ -113,6 +115,7 @@ class GroupConsumer:
     def _read(self, timeout_s: float) -> list[Batch]:
         if time.monotonic() >= self._check_due:
             self._check_topic()
+            self._check_progress()
         member = self._member = self._member or self._join(self._assignments.append)
         # An assignment is announced before rebalancing ends, so this order cannot miss one.
         settled = not member.rebalancing
@@ -128,6 +131,10 @@ class GroupConsumer:
             fetched = {}
             self._take_assignments()
         reached = {p: fetched.get(p) or Fetched(start) for p, start in self._positions.items()}
+        if any(read.end > self._positions[p] for p, read in reached.items()):
+            self._stalled_checks = 0
+            # Both clients read on in a new topic of the same name, if it is long enough.
+            self._check_id(self._topics.require(self._topic)[0])
         self._update_ends(member, reached)
         return [
             Batch(p, self._positions[p], read.end, max(read.end, self._ends[p]), *read[1:])
@@ -158,15 +165,29 @@ class GroupConsumer:
     def _check_topic(self) -> None:
         """Notice what both clients keep quiet about: an outage, a new topic, more partitions."""
         topic = self._topics.describe(self._topic)
-        known_id, self._topic_id = self._topic_id or topic.id, topic.id
-        if known_id != topic.id or len(self._ends) != len(topic.partitions):
+        self._check_id(topic.id)
+        if len(self._ends) != len(topic.partitions):
             self.close()
         self._ends = {partition: extent.end for partition, extent in enumerate(topic.partitions)}
-        if known_id != topic.id:
-            raise StateError(f"the topic {self._topic} was deleted and created again")
         self._check_due = time.monotonic() + _CHECK_EVERY_S
 
-    def _explain(self, error: OutOfRangeError) -> StateError:
+    def _check_id(self, topic_id: str) -> None:
+        known_id, self._topic_id = self._topic_id or topic_id, topic_id
+        if known_id != topic_id:
+            self.close()
+            self._check_due = 0.0
+            raise OutOfRangeError(f"the topic {self._topic} was deleted and created again")
+
+    def _check_progress(self) -> None:
+        """Replace a member that gets none of what there is: a new one says why, or works."""
+        fetching = self._member and not self._member.rebalancing
+        behind = any(at < self._ends[p] for p, at in self._positions.items())
+        self._stalled_checks = self._stalled_checks + 1 if fetching and behind else 0
+        if self._stalled_checks > _STALLED_CHECKS:
+            self.close()
+            raise UnavailableError(f"Kafka has stopped sending the records of {self._topic}")
+
+    def _explain(self, error: OutOfRangeError) -> OutOfRangeError:
         extents = self._topics.describe(self._topic, "read_uncommitted").partitions
         for partition, (first, end) in enumerate(extents):
             if not first <= (position := self._positions.get(partition, first)) <= end:
@@ -174,4 +195,5 @@ class GroupConsumer:
                     f"offset {position} is outside partition {partition} of {self._topic}, "
                     f"which holds {first} up to {end}"
                 )
-        return StateError(f"the topic {self._topic} has lost records that were read: {error}")
+        self.close()  # The log was cut, and has grown again. The client would not get past that.
+        return OutOfRangeError(f"the topic {self._topic} has lost records that were read: {error}")

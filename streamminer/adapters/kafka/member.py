@@ -15,8 +15,10 @@ from kafka import (
 )
 
 from streamminer.adapters.kafka import config
-from streamminer.adapters.kafka.clients import calling, open_client
+from streamminer.adapters.kafka.clients import open_client
 from streamminer.adapters.kafka.consumer import Fetched, OnAssignment
+from streamminer.adapters.kafka.endpoint import Endpoint
+from streamminer.adapters.kafka.failures import calling
 from streamminer.adapters.kafka.reader import UnreadableError, open_reader, poll
 from streamminer.ports import OutOfRangeError
 
@@ -31,16 +33,18 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
     of its own polls without a break, and nothing else touches the client.
     """
 
-    def __init__(self, servers: str, topic: str, group: str, on_assignment: OnAssignment) -> None:
-        self._servers = servers
+    def __init__(
+        self, endpoint: Endpoint, topic: str, group: str, on_assignment: OnAssignment
+    ) -> None:
+        self._endpoint = endpoint
         self._topic = topic
         self._on_assignment = on_assignment
         self._unassigned = True
         self._closing = False
         self._joiner: Thread | None = None
         self._join_error: Exception | None = None
-        with calling(servers, topic):
-            self._client = open_client(KafkaConsumer, config.member(servers, group))
+        with calling(endpoint, topic, "Read"):
+            self._client = open_client(KafkaConsumer, endpoint, config.member(endpoint, group))
         self._client.subscribe([topic], listener=self)
 
     @property
@@ -58,7 +62,7 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def read(self, timeout_s: float) -> dict[int, Fetched]:
         """Wait at most this long for records."""
-        with calling(self._servers, self._topic):
+        with calling(self._endpoint, self._topic, "Read"):
             fetched = {} if self.rebalancing else self._poll(timeout_s)
             if self.rebalancing:
                 self._await_join(timeout_s)
@@ -123,7 +127,7 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
     def _skip_to_records(self) -> bool:
         """Step over markers, since the client fails on one that compaction has left empty."""
         moved = False
-        with open_reader(self._servers, self._topic) as reader:
+        with open_reader(self._endpoint, self._topic) as reader:
             for where in self._client.assignment():
                 position = self._client.position(where, timeout_ms=0)
                 if (offset := reader.next_offset(where.partition, position)) > position:

@@ -12,7 +12,9 @@ from typing import Any
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from streamminer.adapters.kafka import config
-from streamminer.adapters.kafka.clients import calling, open_client, unavailable
+from streamminer.adapters.kafka.clients import open_client
+from streamminer.adapters.kafka.endpoint import Endpoint
+from streamminer.adapters.kafka.failures import calling, unavailable
 from streamminer.errors import StateError
 from streamminer.ports import Extent
 
@@ -35,9 +37,9 @@ def poll(client: Any, topic: str, timeout_s: float) -> Any:
 class Reader:
     """Reads one topic's records at given offsets."""
 
-    def __init__(self, client: Any, servers: str, topic: str) -> None:
+    def __init__(self, client: Any, endpoint: Endpoint, topic: str) -> None:
         self._client = client
-        self._servers = servers
+        self._endpoint = endpoint
         self._topic = topic
 
     def records(self, extents: Mapping[int, Extent]) -> Iterator[Any]:
@@ -78,7 +80,7 @@ class Reader:
             if before != [self._position(where) for where in partitions]:
                 break
             if time.monotonic() > deadline:
-                raise unavailable(self._servers, f"reading the topic {self._topic} timed out")
+                raise unavailable(self._endpoint, f"reading the topic {self._topic} timed out")
         return fetched
 
     def _position(self, where: Any) -> int:
@@ -86,13 +88,13 @@ class Reader:
 
 
 @contextmanager
-def open_reader(servers: str, topic: str) -> Iterator[Reader]:
+def open_reader(endpoint: Endpoint, topic: str) -> Iterator[Reader]:
     """Connect a reader for the length of a block."""
     with (
-        calling(servers, topic),
-        closing(open_client(KafkaConsumer, config.reader(servers))) as client,
+        calling(endpoint, topic, "Read"),
+        closing(open_client(KafkaConsumer, endpoint, config.reader(endpoint))) as client,
     ):
-        yield Reader(client, servers, topic)
+        yield Reader(client, endpoint, topic)
 
 
 def _runs(offsets: Sequence[int]) -> list[list[int]]:

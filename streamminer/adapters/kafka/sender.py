@@ -11,7 +11,9 @@ from kafka import KafkaProducer, Serializer, errors
 from kafka.partitioner import murmur2
 
 from streamminer.adapters.kafka import config
-from streamminer.adapters.kafka.clients import calling, open_client
+from streamminer.adapters.kafka.clients import open_client
+from streamminer.adapters.kafka.endpoint import Endpoint
+from streamminer.adapters.kafka.failures import calling
 from streamminer.ports import Record
 
 _DELIVERY_TIMEOUT_S = config.DELIVERY_TIMEOUT_MS / 1000
@@ -44,19 +46,19 @@ class _ValueOfRecord(Serializer):  # type: ignore[misc]
 class PythonSender:
     """A ``Sender`` on kafka-python."""
 
-    def __init__(self, servers: str) -> None:
-        self._servers = servers
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
         self._turns = count(random.getrandbits(16))
-        with calling(servers, ""):
-            settings = config.producer(servers) | {"value_serializer": _ValueOfRecord()}
-            self._producer = open_client(_Producer, settings)
+        with calling(endpoint, "", "Write"):
+            settings = config.producer(endpoint) | {"value_serializer": _ValueOfRecord()}
+            self._producer = open_client(_Producer, endpoint, settings)
 
     def send(self, topic: str, records: Iterable[Record]) -> None:
         """Return once all the records are acknowledged."""
         # The producer's own buffer has no bound.
         waiting: deque[tuple[Any, int]] = deque()
         waiting_bytes = 0
-        with calling(self._servers, topic):
+        with calling(self._endpoint, topic, "Write"):
             partitions = len(self._producer.partitions_for(topic))
             for record in records:
                 key, value, headers = record

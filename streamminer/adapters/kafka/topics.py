@@ -2,48 +2,60 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from streamminer.adapters.kafka import config
-from streamminer.adapters.kafka.clients import Pool, calling, open_client
+from streamminer.adapters.kafka.clients import Pool, open_client
+from streamminer.adapters.kafka.endpoint import Endpoint
+from streamminer.adapters.kafka.failures import PASSING, calling
 from streamminer.errors import StateError
 from streamminer.ports import Extent, Topic
 
 log = logging.getLogger(__name__)
 
+Answer = TypeVar("Answer")
+
+_RETRY_S = 0.05
+_SPREAD_S = 0.5  # how long the news of a topic may take to reach every broker
+
 
 class Topics:
     """A cluster's topics. Ends are last stable offsets: no open transaction lies below one."""
 
-    def __init__(self, servers: str) -> None:
-        self._servers = servers
-        self._admins: Pool[Any] = Pool(lambda: open_client(KafkaAdminClient, config.admin(servers)))
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._admins: Pool[Any] = Pool(
+            lambda: open_client(KafkaAdminClient, endpoint, config.admin(endpoint))
+        )
 
     def create(self, topic: str, partitions: int, compacted: bool) -> None:
         """Create a topic unless it exists, and wait until each partition has a leader."""
-        configs = config.COMPACTED_TOPIC if compacted else {}
-        with self._admin(topic) as admin:
-            # Looking first lets a user who may not create topics use those made for it.
-            if not _metadata(admin, topic):
-                with suppress(errors.TopicAlreadyExistsError):
-                    admin.create_topics({topic: {"num_partitions": partitions, "configs": configs}})
-            admin.wait_for_topics([topic], config.REQUEST_TIMEOUT_MS)
-            if compacted:
-                _compact(admin, topic)
+        # Looking first lets a user who may not create topics use those made for it.
+        if not self.find(topic):
+            configs = config.COMPACTED_TOPIC if compacted else {}
+            new = {"num_partitions": partitions, "replication_factor": -1, "configs": configs}
+            self.ask(topic, lambda admin: _create(admin, topic, new), "Create")
+        if compacted:
+            self.ask(topic, lambda admin: _compact(admin, topic))
         self.describe(topic)  # waits for the leaders themselves to hear of it
 
+    def find(self, topic: str) -> Any:
+        """Give a topic's metadata, if the broker that is asked knows of it."""
+        return self.ask(topic, lambda admin: _metadata(admin, topic))
+
     def require(self, topic: str) -> tuple[str, int]:
-        """Give the id of a topic and how many partitions it has."""
-        with self._admin(topic) as admin:
-            found = _metadata(admin, topic)
-        if not found:
-            raise StateError(f"the topic {topic} does not exist on Kafka at {self._servers}")
-        return str(found["topic_id"]), len(found["partitions"])
+        """Give the id of a topic, which has none before Kafka 2.8, and its partition count."""
+        deadline = time.monotonic() + _SPREAD_S
+        while not (found := self.find(topic)):
+            if time.monotonic() > deadline:
+                raise StateError(f"the topic {topic} does not exist on Kafka at {self._endpoint}")
+            time.sleep(_RETRY_S)
+        return str(found.get("topic_id")), len(found["partitions"])
 
     def describe(self, topic: str, isolation: str = "read_committed") -> Topic:
         """Look up a topic's id and extents."""
@@ -65,6 +77,20 @@ class Topics:
         found = self._offsets(topic, {partition: max(0, int(time_ms))})[partition]
         return end if found < 0 else found
 
+    def ask(
+        self, topic: str, question: Callable[[Any], Answer], operation: str = "Describe"
+    ) -> Answer:
+        """Call an admin client, and briefly again: it does not retry on another broker."""
+        deadline = time.monotonic() + config.CONNECT_TIMEOUT_MS / 1000
+        with calling(self._endpoint, topic, operation), self._admins.borrow() as admin:
+            while True:
+                try:
+                    return question(admin)
+                except PASSING:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(_RETRY_S)
+
     def close(self) -> None:
         """Release the connections."""
         self._admins.close()
@@ -73,14 +99,14 @@ class Topics:
         self, topic: str, questions: Mapping[int, int], isolation: str = "read_committed"
     ) -> dict[int, int]:
         asked = {TopicPartition(topic, number): spec for number, spec in questions.items()}
-        with self._admin(topic) as admin:
-            answers = _list_offsets(admin, asked, isolation)
+        answers = self.ask(topic, lambda admin: admin.list_partition_offsets(asked, isolation))
         return {where.partition: answer.offset for where, answer in answers.items()}
 
-    @contextmanager
-    def _admin(self, topic: str) -> Iterator[Any]:
-        with calling(self._servers, topic), self._admins.borrow() as admin:
-            yield admin
+
+def _create(admin: Any, topic: str, options: Mapping[str, Any]) -> None:
+    with suppress(errors.TopicAlreadyExistsError):
+        admin.create_topics({topic: options})
+    admin.wait_for_topics([topic], config.REQUEST_TIMEOUT_MS)
 
 
 def _metadata(admin: Any, topic: str) -> Any:
@@ -108,15 +134,3 @@ def _compact(admin: Any, topic: str) -> None:
             f"({outcome}): set the topic's cleanup.policy to compact"
         )
     log.warning("The topic %s is now compacted: retention would have deleted live records.", topic)
-
-
-def _list_offsets(admin: Any, asked: Mapping[Any, int], isolation: str) -> Any:
-    # A new leader is named in the metadata a moment before it can answer.
-    deadline = time.monotonic() + config.CONNECT_TIMEOUT_MS / 1000
-    while True:
-        try:
-            return admin.list_partition_offsets(asked, isolation)
-        except (errors.UnknownTopicOrPartitionError, errors.OffsetNotAvailableError):
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
