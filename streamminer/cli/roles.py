@@ -165,11 +165,9 @@ def _loops(settings: Settings, roles: Collection[str], stack: ExitStack) -> dict
 
         loops["ingest"] = Ingest(broker, store, settings)
     if "miner" in roles:
-        from streamminer.pipeline.lookout import Lookout
         from streamminer.pipeline.miner import Miner
 
         loops["miner"] = Miner(broker, store, settings)
-        loops["lookout"] = Lookout(broker, store)
     if "API" in roles:
         from streamminer.pipeline.lookups import Lookups
         from streamminer.sources.items import ItemRules
