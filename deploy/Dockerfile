@@ -1,5 +1,6 @@
 # One image for every streamminer process. From the repository root:
 #   docker build -f deploy/Dockerfile -t streamminer .
+# The API listens on every address, so it starts only with STREAMMINER_API_TOKEN.
 
 FROM python:3.11-slim AS build
 WORKDIR /source
@@ -20,8 +21,9 @@ COPY --chmod=755 services /opt/services
 ENV PATH=/opt/streamminer/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/streamminer \
     PYTHONUNBUFFERED=1 \
-    STREAMMINER_HOST=0.0.0.0
+    STREAMMINER_HOST=0.0.0.0 \
+    STREAMMINER_HEALTH_PORT=8081
 USER 10001
 WORKDIR /home/streamminer
-EXPOSE 8080
+EXPOSE 8080 8081
 CMD ["streamminer", "run"]

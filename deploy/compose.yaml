@@ -1,4 +1,5 @@
 # The whole system on one machine, fed with a year of real receipts. From the repository root:
+#   export API_TOKEN=$(openssl rand -hex 32)
 #   docker compose -f deploy/compose.yaml up --build
 # KAFKA_PORT, REDIS_PORT and HTTP_PORT choose the ports that it publishes on 127.0.0.1.
 name: streamminer
@@ -9,7 +10,7 @@ x-streamminer: &streamminer
     dockerfile: deploy/Dockerfile
     args:
       EXTRAS: demo,fast
-  environment:
+  environment: &settings
     STREAMMINER_KAFKA: kafka:19092
     STREAMMINER_REDIS: redis://redis:6379
   volumes:
@@ -18,6 +19,8 @@ x-streamminer: &streamminer
     kafka: {condition: service_healthy}
     redis: {condition: service_healthy}
   init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
   stop_grace_period: 30s
 
@@ -60,31 +63,36 @@ services:
   ingest:
     <<: *streamminer
     command: [/opt/services/ingest/run]
-    healthcheck: &published
-      test: [CMD, streamminer, status]
-      interval: 30s
-      timeout: 20s
-      start_period: 5m
+    healthcheck: &ready
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import urlopen; urlopen("http://127.0.0.1:8081/readyz")
+      interval: 10s
+      timeout: 5s
+      start_period: 1m
 
   miner:
     <<: *streamminer
     command: [/opt/services/miner/run]
-    healthcheck: *published
+    healthcheck: *ready
 
   api:
     <<: *streamminer
     command: [/opt/services/api/run]
+    environment:
+      <<: *settings
+      STREAMMINER_API_TOKEN: ${API_TOKEN:?set it first, to the output of openssl rand -hex 32}
     ports:
       - 127.0.0.1:${HTTP_PORT:-8080}:8080
     healthcheck:
+      <<: *ready
       test:
         - CMD
         - python
         - -c
         - from urllib.request import urlopen; urlopen("http://127.0.0.1:8080/healthz")
-      interval: 10s
-      timeout: 5s
-      start_period: 1m
 
   feed:
     <<: *streamminer
