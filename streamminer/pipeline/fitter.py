@@ -129,14 +129,16 @@ class Fitter:
         started_s, jobs = time.monotonic(), deque[_Job]()
         for segment, quiet in turns.items():
             progress, window = self._progress[segment], segment.view.lasting()
+            in_haste = segment.name != ALL and (crowded or not progress.fitted)
             progress.fitted, progress.fitted_s = progress.seen, started_s
             progress.refits += 1
-            if crowded and segment.name != ALL:
+            if in_haste:
                 progress.tuning = progress.tuning or Tuning()
             elif quiet or progress.needs_tuning(len(window)):
                 progress.tuning, progress.tuned_baskets, progress.refits = None, len(window), 0
             jobs.append(_Job(ref(segment), progress, window, segment.past.history, now_us))
-            if sum(len(job.window) for job in jobs) > _BASKETS_AT_A_TIME:
+            is_long = not progress.tuning and len(window) > _ALWAYS_TUNED_BASKETS
+            if is_long or sum(len(job.window) for job in jobs) > _BASKETS_AT_A_TIME:
                 break
         self._thread = threading.Thread(None, self._work, "fitter", (jobs, started_s))
         self._thread.start()

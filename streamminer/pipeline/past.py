@@ -1,6 +1,7 @@
 """What a segment keeps for longer than its window: drift's state, and the model's history."""
 
 from collections import deque
+from collections.abc import Mapping
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -68,7 +69,11 @@ class Past:
     def erasure(self) -> Blobs:
         """Give the changes that leave nothing of this segment's past but its closed incidents."""
         history: dict[str, bytes | None] = dict.fromkeys(self._history_blobs)
-        return {"mark": {"mark": None}, "model": {"model": None}, "history": history}
+        return {
+            "mark": dict.fromkeys(("mark", "edge")),
+            "model": {"model": None},
+            "history": history,
+        }
 
     def _keep(self, baskets: Baskets) -> None:
         """Put off encoding until a write: of a long backlog, only the end is wanted."""
@@ -87,9 +92,9 @@ class Past:
         return {name: self._history_blobs.get(name) for name in old.keys() ^ self._history_blobs}
 
 
-def with_mark(blobs: Blobs, mark: Mark) -> BlobChanges:
-    """Add to some changes the mark that they bring a segment to."""
-    return blobs | {"mark": {"mark": msgspec.msgpack.encode(mark)}}
+def with_mark(blobs: Blobs, mark: Mark, beside: Mapping[str, bytes]) -> BlobChanges:
+    """Add to some changes the mark that they bring a segment to, and what belongs beside it."""
+    return blobs | {"mark": {"mark": msgspec.msgpack.encode(mark), **beside}}
 
 
 def _dated(rows: Rows, numbers: Int64s) -> Dated:

@@ -150,7 +150,8 @@ class SegmentMiner:
                 *(self.name, support.raised_from, result.n_baskets, result.min_count),
             )
         result = replace(result, rules=result.rules.filtered(self._settings, self._catalog))
-        start, end = map(to_iso, moment.span_us) if moment.span_us else (None, None)
+        span_us = self.view.span_us(moment.span_us)
+        start, end = map(to_iso, span_us) if span_us else (None, None)
         self._last = Generation(
             segment=self.name,
             generation=self._last.generation + 1,
@@ -173,7 +174,7 @@ class SegmentMiner:
         share = self._support.auto_share
         self.writer.write(
             public,
-            with_mark(blobs, moment.position.mark),
+            with_mark(blobs, moment.position.mark, self.view.blobs()),
             written_us=moment.now_us,
             rules=self._last.rules,
             strong_rules=len(self.result.rules) if self.result else 0,

@@ -10,7 +10,7 @@ from streamminer.pipeline.follower import Follower
 from streamminer.pipeline.past import Past
 from streamminer.pipeline.records import Inherited
 from streamminer.pipeline.segment import Segment, SegmentMiner
-from streamminer.pipeline.views import SegmentView, changes_by_segment, segments_in
+from streamminer.pipeline.views import SegmentView, TailView, changes_by_segment, segments_in
 from streamminer.pipeline.writer import DeposedError, SegmentWriter
 from streamminer.ports import ALL, Store
 from streamminer.settings import Settings
@@ -33,10 +33,7 @@ class Tenure:
         claims = {name: self._claim(name) for name in self._own([ALL, *sorted(store.segments())])}
         marks = [past.stored_mark for _, past in claims.values() if past.stored_mark]
         self.follower = Follower(store, settings, items, marks)
-        self._segments = {
-            name: Segment(SegmentView(self.follower.window.rows, name), *claim)
-            for name, claim in claims.items()
-        }
+        self._segments = {name: Segment(self._view(name), *claim) for name, claim in claims.items()}
         self._refilling = self._short_of_their_marks()
         self.miners: dict[str, SegmentMiner] = {}
         """Empty until the window is ready, and whenever it is unsure what reached the topics."""
@@ -53,8 +50,8 @@ class Tenure:
         window = self.follower.window
         self._retire()
         self._add(segments_in(window))
-        for name, change in changes_by_segment(window, self._segments):
-            self._segments[name].view.follow(change)
+        for name, own in changes_by_segment(window, self._segments):
+            change = self._segments[name].view.follow(own)
             if name in self.miners:
                 self.miners[name].follow(change)
             if name not in self._refilling:
@@ -95,8 +92,13 @@ class Tenure:
             writer, past = self._claim(name)
             if past.stored_mark:  # It was written after this tenure began, which passed that mark.
                 raise DeposedError
-            view = SegmentView(self.follower.window.rows, name)
-            self._segments[name] = Segment(view, writer, past)
+            self._segments[name] = Segment(self._view(name), writer, past)
+
+    def _view(self, name: str) -> SegmentView:
+        rows, size = self.follower.window.rows, self._settings.window
+        if size.timed or not self.facts.get("segment_by"):
+            return SegmentView(rows, name)
+        return TailView(rows, name, size.length, self._store.read_blobs(name, "mark"))
 
     def _claim(self, name: str) -> tuple[SegmentWriter, Past]:
         writer = SegmentWriter(self._store, name)  # First, so that the blobs hold still.

@@ -22,6 +22,9 @@ _SPARE_ROWS = 10_000
 # The log is trimmed in stretches of this many offsets.
 _STRETCH = 256
 _COUNT_WINDOW_US = 28 * DAY_US
+# Each segment's count window is cut from the feed's last so many baskets, so that an idle store
+# pins neither memory nor the log: enough for one with a quarter of the mean trade, within bounds.
+_REACH_IN_WINDOWS, _LEAST_REACH, _MOST_REACH = 4, 1_000_000, 10_000_000
 
 _EXPLANATIONS = {
     "clock_ahead": "its time is far ahead of the baskets that were sent around it",
@@ -32,7 +35,10 @@ _EXPLANATIONS = {
 
 
 class FeedWindow:
-    """The baskets that a feed's messages come to, within a time or count window."""
+    """The baskets that a feed's messages come to, within a time or count window.
+
+    With segments, a count window reaches further back, to hold the last baskets of each.
+    """
 
     def __init__(self, size: WindowSize, items: ItemRules, edge: int = NO_EDGE) -> None:
         """A count window may be given the ``edge`` that it had before a restart."""
@@ -40,6 +46,7 @@ class FeedWindow:
         self._ledger = Ledger("ts_us" if size.timed else "stored_ns")
         self.rows = self._ledger.rows
         self.rows.raise_edge(edge)
+        self._resumed = edge != NO_EDGE
         # A count window holds nothing back for its clock, which only tells drift the time.
         self._clock = Clock(size.length if size.timed else _COUNT_WINDOW_US)
         self.segments: dict[str, int] = {}
@@ -84,6 +91,7 @@ class FeedWindow:
 
     def advance(self, wall_us: int, unread: list[int], *, ended: bool = False) -> list[Rejection]:
         """Move the edge as far as the ``unread`` partitions allow, and give what was refused."""
+        self._resumed = False
         return self._slide(self._clock.advance(wall_us, unread, ended=ended))
 
     def refill(self, clock_us: int, unread: list[int]) -> list[Rejection]:
@@ -114,11 +122,16 @@ class FeedWindow:
     def _held(self) -> list[Messages]:
         return self._clock.waiting if self._size.timed else []
 
+    @property
+    def _reach(self) -> int:
+        wanted = _REACH_IN_WINDOWS * self._size.length * len(self.segments)
+        return max(self._size.length, wanted and min(max(wanted, _LEAST_REACH), _MOST_REACH))
+
     def _slide(self, passed: Passed) -> list[Rejection]:
         if self._size.timed:
             self._admit(passed)
-        else:
-            self.rows.keep_last(self._size.length)
+        elif not (self._resumed and self.segments):  # A refill has yet to meet every segment.
+            self.rows.keep_last(self._reach)
         rejections, self._rejections = self._rejections, []
         return rejections
 
