@@ -1,0 +1,60 @@
+"""CPU time for each basket of a segmented feed, by role, with 1, 2 and 4 workers and miners."""
+
+from collections import Counter
+
+import numpy as np
+
+from benchmarks import processes, service
+from benchmarks.rows import Figure, Row, Skipped
+
+_STORES = 60
+_PARTITIONS = 12
+_SUPPORT = 0.01
+
+
+def run(quick):
+    size, burst = (120_000, 60_000) if quick else (600_000, 2_400_000)
+    service.warm_up()
+    one = None
+    for count in (1, 2) if quick else (1, 2, 4):
+        costs_us, peak = _measure(count, size, burst)
+        work = f"{count} × ingest and {count} × miner, {_STORES} stores, CPU a basket"
+        ours = Figure(f"{count} of each", costs_us["ingest"] + costs_us["miner"], peak)
+        yield Row(work, "µs", ours, one, one and 1 / 1.25)
+        one = one or ours
+        for role in "ingest", "miner", "Redis", "Kafka":
+            if role in costs_us:
+                yield Row(f"the same: {role}", "µs", Figure("streamminer", costs_us[role]))
+            else:
+                yield Skipped(f"the same: {role}", "it runs in a container")
+
+
+def _measure(count, size, burst):
+    """Fill a window, and then give what each role spends on a basket of a burst that slides it."""
+    pipeline, commands = (
+        service.Pipeline(f"workers-{count}", _PARTITIONS),
+        ["ingest", "miner"] * count,
+    )
+    settings = {"segment_by": "store", "window": service.window_of(size), "min_support": _SUPPORT}
+    pipeline.load(service.sales(np.arange(size), stores=_STORES))
+    with pipeline.running(*commands, **settings):
+        pipeline.wait_for_members("ingest", count)
+        pipeline.wait_for_members("miners", count)
+        pipeline.wait_for_rules(size - 1, _STORES)
+        before = _cpu_s(pipeline, commands)
+        pipeline.load(service.sales(np.arange(size, size + burst), stores=_STORES))
+        pipeline.wait_for_rules(size + burst - 1, _STORES)
+        after, peak = _cpu_s(pipeline, commands), pipeline.peak_mb()
+    pipeline.check(np.arange(burst, size + burst), _STORES, _SUPPORT)
+    return {role: 1e6 * (after[role] - before[role]) / burst for role in after}, peak
+
+
+def _cpu_s(pipeline, commands):
+    info = pipeline.redis_info()
+    kinds = ("sys", "user", "sys_children", "user_children")
+    spent = Counter(Redis=sum(info[f"used_cpu_{kind}"] for kind in kinds))
+    for command, process in zip(commands, pipeline.processes, strict=True):
+        spent[command] += processes.cpu_s(process.pid)
+    if kafka := processes.descendant_named("java"):
+        spent["Kafka"] = processes.cpu_s(kafka)
+    return spent
