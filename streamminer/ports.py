@@ -19,7 +19,7 @@ MAX_RECORD_BYTES = 900_000
 
 
 class OutOfRangeError(StateError):
-    """A consumer's position is outside what its partition holds."""
+    """A consumer's position is outside what its partition holds, or the topic is a new one."""
 
 
 class Record(NamedTuple):
@@ -134,6 +134,12 @@ class LogHead(NamedTuple):
     """The partition's end when the log was opened."""
     tally: Mapping[str, int]
     """The sums of the tallies of all appends."""
+    source: str = ""
+    """Where its messages came from. A write that expects another source is refused."""
+    seen_us: int = 0
+    """When ingest last reported on it, or 0 if that worker has stopped."""
+    held: bool = False
+    """Whether ingest was then waiting for the miners."""
 
 
 Shelf = Literal["mark", "drift", "samples", "history", "model"]
@@ -169,7 +175,10 @@ class Segment(NamedTuple):
 
 
 class Store(Protocol):
-    """One pipeline's state. Each call is atomic. Safe to share between threads."""
+    """One pipeline's state. Each call but ``erase`` is atomic. Safe to share between threads.
+
+    A store that is full refuses ``append`` alone, so that a miner can still work and trim.
+    """
 
     def facts(self) -> dict[str, str]:
         """Read what is recorded about the pipeline as a whole."""
@@ -177,23 +186,41 @@ class Store(Protocol):
     def record_facts(self, facts: Mapping[str, str]) -> None:
         """Set some of those facts."""
 
-    def open_log(self, partition: int, start: int, topic_end: int) -> LogHead:
+    def open_log(self, partition: int, start: int, topic_end: int, source: str = "") -> LogHead:
         """Begin a partition's log at ``start`` unless it exists, and give its head."""
 
     def head(self, partition: int) -> LogHead | None:
         """Read a log's head, if the log exists."""
 
     def append(
-        self, partition: int, expected: int, chunk: Chunk, topic_end: int, tally: Mapping[str, int]
+        self,
+        partition: int,
+        expected: int,
+        chunk: Chunk,
+        topic_end: int,
+        tally: Mapping[str, int],
+        source: str = "",
+        *,
+        urgent: bool = False,
     ) -> bool:
         """Store a chunk and move ``next`` to its end, only if ``next`` is ``expected``.
 
         A chunk that starts below ``expected`` replaces the last chunk, and only if it starts
         where that one did: so a slow feed grows one chunk instead of leaving many tiny ones.
+        Even a full store takes an ``urgent`` one.
         """
 
-    def note_end(self, partition: int, topic_end: int) -> None:
+    def mend(self, partition: int, seen: LogHead, head: LogHead, filler: Chunk | None) -> bool:
+        """Give a log the ``next``, ends and source of ``head``, only if it is still as ``seen``.
+
+        The chunks that end above the new ``next`` are dropped, and ``filler`` is added.
+        """
+
+    def note_end(self, partition: int, topic_end: int, source: str = "") -> None:
         """Raise the ``topic_end`` of a log that exists."""
+
+    def note_seen(self, partition: int, seen_us: int, *, held: bool) -> None:
+        """Set these fields of a log that exists."""
 
     def chunks(self, partition: int, after: int, limit: int) -> list[Chunk]:
         """Read, in order, the first ``limit`` chunks that end above an offset."""
@@ -202,13 +229,16 @@ class Store(Protocol):
         """Drop the chunks that end at or below an offset, and raise ``first`` to the last end."""
 
     def claim(self, segment: str, token: str) -> None:
-        """Leave a token, whatever was there, so that every earlier writer is fenced off."""
+        """Name a segment and leave a token, so that every earlier writer is fenced off."""
 
     def write_segment(self, segment: str, write: SegmentWrite, expected: str, token: str) -> bool:
         """Apply a write and leave ``token``, only if the token left before is ``expected``."""
 
     def read_segment(self, segment: str, *, counts: bool) -> Segment | None:
-        """Read a segment that has been written, with or without its counts."""
+        """Read a segment that has a generation, with or without its counts."""
+
+    def checkpoint(self, segment: str) -> bytes | None:
+        """Read a segment's last checkpoint, even if it has no generation."""
 
     def read_blobs(self, segment: str, shelf: Shelf) -> dict[str, bytes]:
         """Read all the blobs on one of a segment's shelves."""
@@ -218,6 +248,9 @@ class Store(Protocol):
 
     def unavailable(self, segment: str) -> set[str]:
         """Read the items that users have marked as not to be recommended in a segment."""
+
+    def erase(self, partitions: int, segments: Iterable[str]) -> None:
+        """Remove so many logs, these segments and the facts. What users have written stays."""
 
     def close(self) -> None:
         """Release the connections."""

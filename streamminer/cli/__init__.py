@@ -2,7 +2,7 @@
 
 import click
 
-from streamminer.cli import demo, files, inspection, roles, studies
+from streamminer.cli import demo, files, inspection, resetting, roles, studies
 
 
 class _Commands(click.Group):
@@ -43,5 +43,6 @@ for command in (
     studies.drift,
     inspection.status,
     inspection.doctor,
+    resetting.reset,
 ):
     main.add_command(command)

@@ -22,6 +22,13 @@ _TABLE_ROWS = 30
 _MOST_TABLE_ROWS = 1_000
 _NO_FILTERS = FilterSettings()
 _FOR_ALL = "--format csv or -o FILE gives them all"
+_WHEN_STALE = {
+    "no ingest": "Nothing reads the input topic: start `streamminer ingest`, or see its log.",
+    "no miner": "Nothing mines what is stored: start `streamminer miner`, or see its log.",
+    "held back": "Ingest is max_lead ahead of the miners, and the rest waits in Kafka.",
+    "waiting for the clock": "Baskets wait for a slow partition, or for their own time to come.",
+    "feed quiet": "No message has come for a minute.",
+}
 
 
 def note_thresholds(n_baskets: int, min_count: int, settings: MiningSettings) -> None:
@@ -87,6 +94,9 @@ def show_status(status: dict[str, Any], out: Output) -> None:
         return
     fields = {name: value for name, value in status.items() if value is not None}
     fields["messages"] = tally(status["messages"])
+    fields["held_back"] = "yes" if status["held_back"] else "no"
+    if stale := status["stale"]:
+        fields["stale"] = f"{stale}. {_WHEN_STALE[stale]}"
     if drift := status.get("drift"):
         fields["drift"] = f"{drift['state']}. {drift['message']}"
         fields["open_incidents"] = drift["open_incidents"]

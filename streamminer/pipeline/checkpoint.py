@@ -91,5 +91,5 @@ def read_mark(store: Store, segment: str) -> Mark | None:
 
 def stored_position(store: Store) -> Position | None:
     """Read where the owner of the whole feed last stood."""
-    checkpoint = read_checkpoint(store, ALL)
-    return checkpoint.position if checkpoint else None
+    stored = store.checkpoint(ALL)
+    return Checkpoint.decode(stored).position if stored else None

@@ -9,6 +9,7 @@ from streamminer.errors import StateError, UnavailableError
 from streamminer.messages import LINE, SALE, VOID, Messages, Rejection
 from streamminer.pipeline import layout
 from streamminer.pipeline.follower import Follower
+from streamminer.pipeline.source import Source
 from streamminer.pipeline.status import read_status
 from streamminer.ports import ALL, MAX_RECORD_BYTES, Batch, Broker, Store, Topic
 from streamminer.settings import Settings
@@ -211,9 +212,10 @@ def _check_state(
         Follower(store, settings, items, ())  # It refuses a window that the logs cannot fill.
     except StateError as error:
         yield Finding("broken", "pipeline", f"With these settings, {error}.")
-    if topic and store.facts().get("topic_id", topic.id) != topic.id:
-        advice = "The input topic is not the one that it read: start a pipeline with another name."
-        yield Finding("broken", "pipeline", advice)
+    head = store.head(0)
+    if topic and head and (Source.of(head).topic_id or store.facts().get("topic_id")) != topic.id:
+        advice = "The input topic has been created again: ingest will read it from its start."
+        yield Finding("warning", "pipeline", advice)
     elif topic and (unseen := _unseen(store, topic)):
         advice = f"Ingest has not seen the last {unseen:,} messages: check that it runs."
         yield Finding("warning", "pipeline", advice)
@@ -223,7 +225,9 @@ def _check_state(
 def _unseen(store: Store, topic: Topic) -> int:
     """Count what a stopped ingest cannot report as lag. The topic was looked at first."""
     heads = ((store.head(at), extent) for at, extent in enumerate(topic.partitions))
-    return sum(max(0, extent.end - head.topic_end) for head, extent in heads if head)
+    return sum(
+        max(0, Source.of(head).base + extent.end - head.topic_end) for head, extent in heads if head
+    )
 
 
 def _check_status(status: dict[str, Any], settings: Settings) -> Iterator[Finding]:
@@ -238,9 +242,11 @@ def _check_status(status: dict[str, Any], settings: Settings) -> Iterator[Findin
         yield Finding(
             "ok", "drift", "{message} Open incidents: {open_incidents:,}.".format(**drift)
         )
-    if status["lost"]:
-        advice = f"Up to {status['lost']:,} messages were deleted unread: raise retention.ms."
-        yield found("warning", advice)
+    if status["held_back"]:
+        yield found("warning", "Ingest waits for the miners: start one, or give them more time.")
+    if status["gaps"]:
+        advice = "Gaps: {gaps:,}, with {lost:,} messages known to be lost. Ingest's log has each"
+        yield found("warning", f"{advice.format(**status)} cause; if it is retention, raise that.")
     if status.get("raised_from"):
         advice = "The budget holds min_count at {min_count:,}, above {raised_from:,}: ask for more"
         yield found("warning", f"{advice.format(**status)} support, or raise max_published.")

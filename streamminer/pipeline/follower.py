@@ -1,14 +1,15 @@
 """Following the logs: from stored chunks to the window, starting where the last miner stood."""
 
+from collections import deque
 from collections.abc import Iterable
-from typing import NoReturn
 
 import numpy as np
 
 from streamminer.errors import StateError
 from streamminer.messages import Rejection
-from streamminer.pipeline import chunks
+from streamminer.pipeline import chunks, layout
 from streamminer.pipeline.checkpoint import Mark, Position, stored_position
+from streamminer.pipeline.source import Source
 from streamminer.ports import LogHead, Store
 from streamminer.settings import Settings
 from streamminer.settings.values import WindowSize
@@ -17,6 +18,8 @@ from streamminer.window.feed import FeedWindow
 from streamminer.window.rows import NO_EDGE
 
 _CHUNKS_PER_READ = 32
+# With more messages than this waiting for the clock, only the slowest partition is read.
+_CROWD = 50_000
 
 
 class OvertakenError(Exception):
@@ -24,7 +27,7 @@ class OvertakenError(Exception):
 
 
 class Follower:
-    """One miner's window over all partitions. Its cursors are Kafka offsets."""
+    """One miner's window over all partitions. Its cursors are offsets of the logs."""
 
     def __init__(
         self, store: Store, settings: Settings, items: ItemRules, marks: Iterable[Mark] = ()
@@ -43,7 +46,13 @@ class Follower:
         self._cursors: dict[int, int] = {}
         self._start: dict[int, int] = {}
         self._heads: list[LogHead] = []
+        self._first_seen_us: dict[int, int] = {}
+        self._reached_us: dict[int, int] = {}
+        self._crowd = min(_CROWD, settings.max_lead // 2)
         self._trim_due = False
+        self._trims: deque[tuple[Mark, dict[int, int]]] = deque()
+        self.awaited: int | None = None
+        """The partition that the clock needs next, while many messages wait for it."""
         self.ready = False
         """Whether the window has all that the topic held at the start, and all that it had."""
 
@@ -53,6 +62,19 @@ class Follower:
         return sum(
             max(0, head.topic_end - self._cursors[at]) for at, head in enumerate(self._heads)
         )
+
+    @property
+    def sources(self) -> list[Source]:
+        """Where each log's messages came from."""
+        return list(map(Source.of, self._heads))
+
+    @property
+    def furthest(self) -> dict[int, int]:
+        """How far each log has been read, by this miner or by the last."""
+        cursors = dict(self._cursors)
+        for stop in self.stops:
+            cursors |= {at: max(end, cursors.get(at, 0)) for at, end in stop.cursors.items()}
+        return cursors
 
     @property
     def mark(self) -> Mark:
@@ -79,16 +101,17 @@ class Follower:
         goals = {at: head.next for at, head in enumerate(self._heads)}
         if self.stops:
             goals = {at: min(goal, self.stops[0].cursors.get(at, 0)) for at, goal in goals.items()}
-        for partition, goal in goals.items():
-            if self._cursors[partition] < goal:
-                self._read_log(partition, goal)
-        more = any(self._cursors[partition] < goal for partition, goal in goals.items())
+        elif (slowest := self._slowest()) is not None:
+            goals = {slowest: goals[slowest]}
+        moved = [at for at, goal in goals.items() if self._read_log(at, goal)]
+        more = any(self._cursors[at] < goals[at] for at in moved)
         if self.stops:
             return self._rebuild(self.stops[0]) or more
-        unread = [at for at, head in enumerate(self._heads) if self._cursors[at] < head.topic_end]
+        unread = self._unread()
         self._note(self.window.advance(now_us, unread, ended=ended and not unread))
         self.ready = self.ready or all(self._cursors[at] >= end for at, end in self._start.items())
-        return more
+        self.awaited = self._slowest()
+        return more or (bool(moved) and len(goals) < len(self._heads))
 
     def forget(self) -> None:
         """Free what has long left the window. Rows get new numbers."""
@@ -105,39 +128,58 @@ class Follower:
 
         The position must have been stored since.
         """
-        needed_until_us = self.window.rows.floor + self._size.length
-        if self._trim_due and all(mark and mark.clock_us >= needed_until_us for mark in others):
-            for partition, offset in self.window.needed_from(self._cursors).items():
-                self._store.trim(partition, offset)
+        if self._trim_due:
+            self._trims.append((self.mark, self.window.needed_from(self._cursors)))
             self._trim_due = False
+        # Each trim keeps its own mark, or a miner that is always a little behind would bar all.
+        marks = list(others) if self._trims else []
+        while self._trims and all(mark and self._trims[0][0].is_within(mark) for mark in marks):
+            for partition, offset in self._trims[0][1].items():
+                self._store.trim(partition, offset)
+            self._trims.popleft()
 
     def _read_heads(self, partitions: int) -> bool:
+        partitions = max(partitions, len(self._heads))
         heads = [head for partition in range(partitions) if (head := self._store.head(partition))]
         if not heads or len(heads) < partitions:
             return False
+        if any(old.source != new.source for old, new in zip(self._heads, heads, strict=False)):
+            raise OvertakenError
         self._heads = heads
         for partition, head in enumerate(heads):
             self._cursors.setdefault(partition, head.first)
             self._start.setdefault(partition, max(head.backlog_end, head.next))
+            self._first_seen_us.setdefault(partition, head.seen_us)
         return True
 
-    def _read_log(self, partition: int, goal: int) -> None:
-        found = self._store.chunks(partition, self._cursors[partition], _CHUNKS_PER_READ)
-        if not found:
-            self._explain_hole(partition)
-        for chunk in found:
-            cursor = self._cursors[partition]
-            if cursor >= goal:
+    def _unread(self) -> list[int]:
+        return [at for at, head in enumerate(self._heads) if self._cursors[at] < head.topic_end]
+
+    def _slowest(self) -> int | None:
+        """Name the partition that is furthest back in time, if the others have run far ahead."""
+        unread = self._unread() if self.window.waiting > self._crowd else []
+        return min(unread, key=lambda at: self._reached_us.get(at, NO_EDGE), default=None)
+
+    def _read_log(self, partition: int, goal: int) -> bool:
+        """Read on towards an offset, and say whether there was anything to read."""
+        if (before := self._cursors[partition]) >= goal:
+            return False
+        for chunk in self._store.chunks(partition, before, _CHUNKS_PER_READ):
+            if not chunk.start <= (cursor := self._cursors[partition]) < goal:
                 break
-            if chunk.start > cursor:
-                self._explain_hole(partition)
             messages, end = chunks.decode(chunk.data), min(chunk.end, goal)
             offsets = messages["offset"]
             wanted = (offsets >= cursor) & (offsets < end)
             if self._resuming and self._ahead.get(partition):
                 wanted &= ~np.isin(offsets, self._ahead[partition])
-            self.window.offer(messages.where(wanted))
+            if len(messages := messages.where(wanted)):
+                middle = len(messages) // 2
+                self._reached_us[partition] = int(np.partition(messages["ts_us"], middle)[middle])
+                self.window.offer(messages)
             self._cursors[partition] = end
+        if self._cursors[partition] == before:
+            self._report_hole(partition)
+        return self._cursors[partition] > before
 
     def _note(self, rejections: list[Rejection]) -> None:
         self.rejections += rejections
@@ -146,18 +188,25 @@ class Follower:
             if reason == "clock_ahead":
                 self._ahead.setdefault(partition, []).append(offset)
 
-    def _explain_hole(self, partition: int) -> NoReturn:
+    def _report_hole(self, partition: int) -> None:
+        """Have ingest repair the log, after which this reader is overtaken."""
         head, cursor = self._store.head(partition), self._cursors[partition]
         if not head or not head.first <= cursor < head.next:
             raise OvertakenError
-        raise StateError(
-            f"Redis has lost the baskets of partition {partition} from offset {cursor}, as an "
-            "eviction policy would do: set noeviction, and start a pipeline with another name"
-        )
+        self._store.record_facts({f"hole/{partition}": str(cursor)})
+
+    def _can_reach(self, partition: int) -> bool:
+        """Whether more of a log may come. If it went back, Kafka may no longer have the rest."""
+        if partition >= len(self._heads):
+            return True
+        head = self._heads[partition]
+        is_old_news = head.seen_us in (0, self._first_seen_us[partition])
+        return is_old_news or self._cursors[partition] < head.topic_end
 
     def _rebuild(self, stop: Mark) -> bool:
         """Fill the window up to a mark, and say whether it is there."""
-        unread = [at for at, end in stop.cursors.items() if self._cursors.get(at, -1) < end]
+        short = (at for at, end in stop.cursors.items() if self._cursors.get(at, -1) < end)
+        unread = list(filter(self._can_reach, short))
         rejections = self.window.refill(stop.clock_us, unread)
         if not self._resuming:  # Up to the position, they were reported the first time.
             self._note(rejections)
@@ -190,7 +239,7 @@ def _usable(position: Position | None, size: WindowSize) -> Position | None:
     if position.trimmed and (size.timed != stored.timed or size.length > stored.length):
         raise StateError(
             f"a window of {size} needs baskets that the stored window of {stored} has let go: "
-            "set it back, or start a pipeline with another name"
+            f"{layout.WAY_FORWARD}"
         )
     return position if size.timed == stored.timed else None
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import zlib
+from collections.abc import Mapping
 from urllib.parse import quote
 
 from streamminer.errors import InputError, StateError
@@ -11,6 +12,9 @@ from streamminer.settings import FeedSettings, Settings
 
 SHARDS = 16
 """Segments are dealt among this many shards, each a partition of the control topic."""
+
+WAY_FORWARD = "set it back, run `streamminer reset`, or start a pipeline with another name"
+"""What to do about a setting that the stored state cannot honour."""
 
 _INPUT_PARTITIONS = 3
 
@@ -27,7 +31,7 @@ def create_output_topics(broker: Broker, settings: Settings) -> None:
     broker.create(settings.topic("status"), partitions=1, compacted=True)
     broker.create(settings.topic("drift"), partitions=1)
     broker.create(settings.topic("rejected"), partitions=1)
-    broker.create(settings.topic("control"), partitions=SHARDS)
+    broker.create(settings.topic("control"), partitions=SHARDS, compacted=True)
 
 
 def segment_name(value: str) -> str:
@@ -53,6 +57,12 @@ def reading_facts(settings: Settings) -> dict[str, str]:
     return {"format": str(FORMAT), "input_topic": settings.topic("transactions"), **facts}
 
 
+def given_facts(settings: Settings) -> dict[str, str]:
+    """Those that are not defaults. A miner need not be told any, but must not be told others."""
+    usual = reading_facts(Settings(name=settings.name))
+    return dict(reading_facts(settings).items() - usual.items())
+
+
 def check_window(settings: Settings, segment_by: str | None) -> None:
     """Refuse segments with a count window: an idle store's last baskets would pin the log."""
     if segment_by and not settings.window.timed:
@@ -62,13 +72,17 @@ def check_window(settings: Settings, segment_by: str | None) -> None:
         )
 
 
-def check_facts(store: Store, wanted: dict[str, str]) -> None:
+def check_facts(store: Store, wanted: Mapping[str, str]) -> None:
     """Refuse to add to a log that was read another way."""
-    stored = store.facts()
+    compare_facts(store.facts(), wanted)
+
+
+def compare_facts(stored: Mapping[str, str], wanted: Mapping[str, str]) -> None:
+    """The same, for facts that have been read."""
     check_format(int(stored.get("format", FORMAT)))
-    for name, value in wanted.items():
+    for name, value in sorted(wanted.items()):
         if stored.get(name, value) != value:
             raise StateError(
                 f"the stored baskets were read with {name} {stored[name] or 'unset'}, not "
-                f"{value or 'unset'}: set it back, or start a pipeline with another name"
+                f"{value or 'unset'}: {WAY_FORWARD}"
             )

@@ -3,23 +3,31 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
+from streamminer.errors import StreamminerError
 from streamminer.pipeline import layout
 from streamminer.pipeline.fitter import Fitter
 from streamminer.pipeline.follower import OvertakenError
+from streamminer.pipeline.progress import Progress, report_progress
 from streamminer.pipeline.publisher import Publisher
 from streamminer.pipeline.segment import SegmentMiner
 from streamminer.pipeline.tenure import Tenure
 from streamminer.pipeline.writer import DeposedError
-from streamminer.ports import ALL, Broker, Consumer, Store
+from streamminer.ports import ALL, Broker, Consumer, OutOfRangeError, Store
 from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules
+from streamminer.times import SECOND_US
 
 log = logging.getLogger(__name__)
 
 # With more records than this still to read, what drift finds is no longer news.
 _BACKFILL_LAG = 100_000
 _CATCHING_UP_NAP_S = 0.05
+# The logs are trimmed this many times while ``max_lead`` messages are read.
+_TRIMS_A_LEAD = 4
+# Ingest may have stopped because the store is full, and then only trimming lets it go on.
+_STALLED_US = 2 * SECOND_US
 
 
 class Miner:
@@ -49,6 +57,10 @@ class Miner:
         self._tenure: Tenure | None = None
         self._caught_up = self._ended = False
         self._refresh_at_us = 0
+        self._given_facts = layout.given_facts(settings)
+        # Sums of offsets, which show how much has happened since, and when each last moved.
+        self._read = self._entered = self._saved = 0
+        self._read_us = self._entered_us = 0
 
     @property
     def segments(self) -> Mapping[str, SegmentMiner]:
@@ -59,7 +71,7 @@ class Miner:
         """Read on, and refresh if that is due. Otherwise wait, for at most the time given."""
         more = self.read()
         now_us = self._now_us()
-        if now_us >= self._refresh_at_us and self.refresh():
+        if (now_us >= self._refresh_at_us or self._has_read_much()) and self.refresh():
             self._refresh_at_us = now_us + self._settings.refresh
         elif not more:
             due_s = (self._refresh_at_us - now_us) / 1e6
@@ -78,10 +90,11 @@ class Miner:
             if self._fitter:
                 self._fitter.store_models(tenure.miners)
             if not tenure.miners:  # No refresh comes to do this, and a backlog can be long.
-                tenure.pass_on_changes(backfill=self._is_backfill(tenure))
-                tenure.follower.forget()
+                self._catch_up(tenure)
             partitions, now_us = int(facts.get("partitions", 0)), self._horizon_us or self._now_us()
-            return tenure.follower.read(partitions, now_us, ended=ended)
+            more = tenure.follower.read(partitions, now_us, ended=ended)
+            self._report(tenure, facts)
+            return more
         except (OvertakenError, DeposedError):
             self._start_over()
             return True
@@ -99,8 +112,7 @@ class Miner:
         self._caught_up = True
         if self._fitter:
             self._fitter.start(tenure.miners, self._now_us())
-        if ALL in tenure.miners:
-            tenure.follower.trim(tenure.others_marks())
+        self._trim(tenure)
         # Only now, with every departure published, may an item's id pass to another item.
         tenure.follower.forget()
         return True
@@ -112,16 +124,52 @@ class Miner:
 
     def close(self) -> None:
         """Leave the group, so that a standby takes over at once. A fit is not waited for."""
+        with suppress(StreamminerError):
+            if tenure := self._tenure:
+                report_progress(self._store, {}, tenure.shards, Progress(tenure.follower.furthest))
         if self._membership:
             self._membership.close()
         self._publisher.close()
 
+    def _catch_up(self, tenure: Tenure) -> None:
+        """Work through a backlog, so that neither memory nor the logs hold all of it."""
+        follower = tenure.follower
+        tenure.pass_on_changes(backfill=self._is_backfill(tenure))
+        follower.forget()
+        stalled = self._read != self._saved and self._now_us() - self._read_us >= _STALLED_US
+        if (stalled or self._has_read_much()) and not (follower.ready or follower.stops):
+            self._publisher.save(tenure)
+            self._trim(tenure)
+
+    def _has_read_much(self) -> bool:
+        return _TRIMS_A_LEAD * (self._read - self._saved) >= self._settings.max_lead
+
+    def _trim(self, tenure: Tenure) -> None:
+        self._saved = self._read
+        if layout.shard_of(ALL) in tenure.shards:
+            tenure.follower.trim(tenure.others_marks())
+
+    def _report(self, tenure: Tenure, facts: Mapping[str, str]) -> None:
+        follower, now_us = tenure.follower, self._now_us()
+        read = sum((cursors := follower.furthest).values())
+        if read != self._read:
+            self._read, self._read_us, self._saved = read, now_us, min(read, self._saved)
+        if (entered := read - follower.window.waiting) != self._entered:
+            self._entered, self._entered_us = entered, now_us
+        progress = Progress(cursors, follower.awaited, now_us, self._entered_us)
+        report_progress(self._store, facts, tenure.shards, progress)
+
     def _poll_shards(self) -> set[int]:
+        topic, group = self._settings.topic("control"), f"{self._settings.name}.miners"
         if not self._membership:
             layout.create_output_topics(self._broker, self._settings)
-            topic, group = self._settings.topic("control"), f"{self._settings.name}.miners"
             self._membership = self._broker.consume(topic, group, self._gain_shard)
-        return {batch.partition for batch in self._membership.poll(0)}
+        try:
+            return {batch.partition for batch in self._membership.poll(0)}
+        except OutOfRangeError:  # A miner wants only the partitions, and none of their records.
+            for shard, extent in enumerate(self._broker.describe(topic).partitions):
+                self._membership.seek(shard, extent.end)
+            return set()
 
     def _gain_shard(self, shard: int) -> int:
         """Assume nothing of a shard: another miner may have had it since this one last did."""
@@ -131,6 +179,7 @@ class Miner:
 
     def _hold(self, shards: set[int], facts: Mapping[str, str]) -> Tenure | None:
         """Go on with the tenure, or begin one if there are new shards or new logs."""
+        layout.compare_facts(facts, self._given_facts)
         layout.check_window(self._settings, segment_by := facts.get("segment_by"))
         shards = shards if segment_by else shards & {layout.shard_of(ALL)}
         tenure = self._tenure

@@ -30,6 +30,16 @@ class Generation(msgspec.Struct):
     window_end: str | None
 
 
+class _Stamped(msgspec.Struct):
+    generation: int
+
+
+_GENERATION_DECODERS = {
+    "json": msgspec.json.Decoder(_Stamped).decode,
+    "msgpack": msgspec.msgpack.Decoder(_Stamped).decode,
+}
+
+
 class Inherited(NamedTuple):
     """What the topics held for a segment when this miner took it over."""
 
@@ -60,6 +70,28 @@ def status_record(generation: Generation, lag: int, sent_at: str) -> Record:
     """Give the record that ends a generation, or says that it still holds."""
     status = {**msgspec.structs.asdict(generation), "lag": lag, "sent_at": sent_at}
     return Record(generation.segment.encode(), msgspec.json.encode(status))
+
+
+def with_gaps(status: Record, gaps: int) -> Record:
+    """Add to a status record how many gaps the logs have had."""
+    return status._replace(value=b'%b,"gaps":%d}' % ((status.value or b"")[:-1], gaps))
+
+
+def read_generations(broker: Broker, settings: Settings) -> dict[str, list[int]]:
+    """Give, for each segment, the generation of each of its live rules: -1 if it has none."""
+    decode = _GENERATION_DECODERS[settings.rules_encoding]
+    live: dict[bytes, int | None] = {}
+    for key, value, _ in broker.scan(settings.topic("rules")):
+        try:
+            live[key or b""] = None if value is None else decode(value).generation
+        except msgspec.DecodeError:
+            live[key or b""] = -1
+    found: defaultdict[str, list[int]] = defaultdict(list)
+    for key, generation in live.items():
+        with suppress(msgspec.DecodeError):
+            if generation is not None:
+                found[_KEY.decode(key)[0]].append(generation)
+    return found
 
 
 def read_inherited(broker: Broker, settings: Settings) -> dict[str, Inherited]:

@@ -1,50 +1,67 @@
 """How a pipeline is doing, from the store alone."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Literal
 
 import msgspec
 
 from streamminer.pipeline.checkpoint import Checkpoint, stored_position
-from streamminer.ports import Store
+from streamminer.pipeline.layout import shard_of
+from streamminer.pipeline.progress import Progress, read_progress
+from streamminer.pipeline.source import Source
+from streamminer.ports import LogHead, Store
 from streamminer.times import SECOND_US, to_iso
 
-# A miner writes at least twice a minute.
-_SILENT_US = 90 * SECOND_US
+Staleness = Literal["no ingest", "no miner", "held back", "waiting for the clock", "feed quiet"]
+
+INGEST_SILENT_US = 30 * SECOND_US
+"""Ingest reports every few seconds, unless its group is being dealt out again."""
+# A miner may be mining from scratch.
+_MINER_SILENT_US = 90 * SECOND_US
+_QUIET_US = 60 * SECOND_US
 
 
 def read_status(store: Store, segment: str, now_us: int) -> dict[str, Any]:
     """Report a segment's last generation, and what became of every message that was read.
 
-    ``state`` is ``not started``, ``catching up``, ``running`` or ``miner silent``. Once there
-    is a generation, ``drift`` has a ``state`` (``off``, ``learning`` or ``watching``), a
-    ``message`` and ``open_incidents``, and ``model`` is ``None`` or has the ``generation`` that it
-    was fitted to and its ``age_s``.
+    ``state`` is ``not started``, ``catching up``, ``running`` or ``miner silent``, and ``stale``
+    is ``None`` or says why the rules are not keeping up. Once there is a generation, ``drift`` has
+    a ``state`` (``off``, ``learning`` or ``watching``), a ``message`` and ``open_incidents``, and
+    ``model`` is ``None`` or has the ``generation`` that it was fitted to and its ``age_s``.
     """
     position = stored_position(store)  # First, so that it is never ahead of the heads.
-    partitions = range(int(store.facts().get("partitions", 0)))
+    facts = store.facts()
+    partitions = range(int(facts.get("partitions", 0)))
     heads = {partition: head for partition in partitions if (head := store.head(partition))}
+    progress = read_progress(facts).get(shard_of(segment))
     tally = sum((Counter(head.tally) for head in heads.values()), Counter[str]())
-    read, lost = tally.pop("read", 0), tally.pop("lost", 0)
+    read, _ = tally.pop("read", 0), tally.pop("lost", 0)
     if position:
         tally += Counter(position.outcomes) + Counter(waiting=position.waiting)
     tally["unmined"] = max(0, read - tally.total())
-    cursors = position.mark.cursors if position else {}
+    cursors = progress.cursors if progress else position.mark.cursors if position else {}
+    sources = list(map(Source.of, heads.values()))
     status: dict[str, Any] = {
         "state": "catching up" if heads else "not started",
+        "stale": _staleness(heads.values(), progress, tally["waiting"], now_us),
         "segment": segment,
         "lag": sum(
-            max(0, head.topic_end - cursors.get(at, head.next)) for at, head in heads.items()
+            max(0, head.topic_end - cursors.get(at, head.first)) for at, head in heads.items()
         ),
+        "held_back": any(head.held and _is_read(head, now_us) for head in heads.values()),
         "read": read,
-        "lost": lost,
+        "gaps": sum(source.gaps for source in sources),
+        "lost": sum(source.lost for source in sources),
         "messages": dict(sorted((+tally).items())),
     }
     if stored := store.read_segment(segment, counts=False):
         window, checkpoint = stored.window, Checkpoint.decode(stored.checkpoint)
+        stopped = progress and not progress.seen_us
+        silent = stopped or now_us - checkpoint.written_us >= _MINER_SILENT_US
         status |= {name: int(window[name]) for name in ("generation", "baskets", "min_count")}
         status |= {
-            "state": "running" if now_us - checkpoint.written_us < _SILENT_US else "miner silent",
+            "state": "miner silent" if silent else "running",
             "raised_from": checkpoint.raised_from,
             "rules": checkpoint.rules,
             "window_start": window["start"] or None,
@@ -56,6 +73,24 @@ def read_status(store: Store, segment: str, now_us: int) -> dict[str, Any]:
             "model": _model(checkpoint, now_us),
         }
     return status
+
+
+def _is_read(head: LogHead, now_us: int) -> bool:
+    return bool(head.seen_us) and now_us - head.seen_us < INGEST_SILENT_US
+
+
+def _staleness(
+    heads: Collection[LogHead], progress: Progress | None, waiting: int, now_us: int
+) -> Staleness | None:
+    if not (heads and all(_is_read(head, now_us) for head in heads)):
+        return "no ingest"
+    if not (progress and progress.seen_us and now_us - progress.seen_us < _MINER_SILENT_US):
+        return "no miner"
+    if any(head.held for head in heads):
+        return "held back"
+    if now_us - progress.entered_us < _QUIET_US:
+        return None
+    return "waiting for the clock" if waiting or progress.awaited is not None else "feed quiet"
 
 
 def _model(checkpoint: Checkpoint, now_us: int) -> dict[str, Any] | None:

@@ -35,7 +35,8 @@ class SegmentWriter:
         stored = store.read_segment(name, counts=False)
         self.generation = int(stored.window["generation"]) if stored else 0
         """The last one that was written."""
-        self.checkpoint = Checkpoint.decode(stored.checkpoint) if stored else Checkpoint()
+        checkpoint = stored.checkpoint if stored else store.checkpoint(name)
+        self.checkpoint = Checkpoint.decode(checkpoint) if checkpoint else Checkpoint()
 
     def write(self, public: PublicChanges, blobs: BlobChanges, **fields: Any) -> None:
         """Store changes, and some ``fields`` of the checkpoint, as one."""

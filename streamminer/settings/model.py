@@ -140,3 +140,6 @@ class Settings(
     start_from: Annotated[
         Start, about("Where a new pipeline starts: earliest, latest, or a time.")
     ] = _START
+    max_lead: Annotated[
+        Positive, about("Ingest waits while Redis holds this many messages that no miner has read.")
+    ] = 4_000_000

@@ -7,6 +7,7 @@ import pytest
 import redis
 
 from streamminer.adapters.memory import MemoryStore
+from streamminer.adapters.redis.connection import Connection
 from streamminer.adapters.redis.store import RedisStore
 from streamminer.ports import Chunk, LogHead, Segment, SegmentWrite
 
@@ -28,7 +29,7 @@ def log(store):
 
 
 def write(counts, removed=(), **window):
-    return SegmentWrite(window, counts, removed, b"\x00check\xff")
+    return SegmentWrite(window or {"generation": "1"}, counts, removed, b"\x00check\xff")
 
 
 def test_facts_are_set_some_at_a_time(store):
@@ -194,7 +195,8 @@ def test_unavailable_items_belong_to_one_segment(request, store, name):
     if isinstance(store, MemoryStore):
         store.set_unavailable("s1", ["café", "tea"])
     else:
-        with redis.from_url(request.getfixturevalue("redis_url")) as user:
+        url = request.getfixturevalue(f"{request.node.callspec.params['store']}_url")
+        with closing(Connection(url)) as connection, connection.calling() as user:
             user.sadd(f"sm:{{{name}:s1}}:unavailable", "café", "tea")
     assert store.unavailable("s1") == {"café", "tea"}
     assert store.unavailable("all") == set()
@@ -222,7 +224,7 @@ def test_blobs_change_with_a_write_and_outlive_a_whole_one(store):
     assert store.read_blobs("all", "samples") == store.read_blobs("s1", "drift") == {}
 
 
-def test_the_segments_are_those_that_have_been_written(store):
+def test_the_segments_are_those_that_have_been_claimed(store):
     for segment in ("all", "café"):
         take_over(store, segment, write({}), "t1")
     store.write_segment("s2", write({}), "t0", "t1")
@@ -236,3 +238,36 @@ def test_a_claim_fences_off_even_a_whole_write(store):
     assert store.read_segment("all", counts=True)[1::2] == ({b"a": 1}, "mine")
     store.claim("s1", "mine")
     assert store.read_segment("s1", counts=False) is None
+
+
+def test_a_write_without_a_generation_shows_only_in_the_checkpoint(store):
+    store.claim("all", "t1")
+    assert store.checkpoint("all") is None
+    assert store.write_segment("all", SegmentWrite({}, {}, (), b"so far"), "t1", "t2")
+    assert (store.read_segment("all", counts=False), store.checkpoint("all")) == (None, b"so far")
+
+
+def test_a_mend_rewinds_a_log_and_fences_off_the_old_source(log):
+    seen, filler = log.head(0), Chunk(20, 22, b"gap")
+    mended = seen._replace(next=22, topic_end=35, backlog_end=35, source="new")
+    assert not log.mend(0, seen._replace(first=0), mended, filler)
+    assert log.mend(0, seen, mended, filler)
+    assert not log.mend(0, seen, seen, None)
+    log.note_end(0, 99)
+    assert not log.append(0, 22, Chunk(22, 30, b"x"), 99, {})
+    assert (log.head(0), log.chunks(0, 0, 9)) == (mended, [A, filler])
+    assert log.append(0, 22, Chunk(22, 30, b"x"), 35, {}, "new", urgent=True)
+
+
+def test_only_a_log_that_exists_is_noted_as_seen(log):
+    for partition in 0, 1:
+        log.note_seen(partition, 1_798_880_400_000_001, held=True)
+    assert (log.head(0)[-2:], log.head(1)) == ((1_798_880_400_000_001, True), None)
+
+
+def test_erasing_leaves_nothing(log):
+    log.record_facts({"format": "1"})
+    take_over(log, "all", write({b"a": 1})._replace(blobs={"model": {"a": b"1"}}), "t1")
+    log.erase(1, ["all"])
+    assert (log.facts(), log.segments(), log.head(0), log.chunks(0, 0, 9)) == ({}, set(), None, [])
+    assert (log.checkpoint("all"), log.read_blobs("all", "model")) == (None, {})

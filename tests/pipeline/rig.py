@@ -45,6 +45,12 @@ def backup(store):
     return lambda: vars(store).update(kept)
 
 
+def kill(worker):
+    """Take a worker out of its group, as Kafka does when it has died without a word."""
+    if member := worker._consumer if isinstance(worker, Ingest) else worker._membership:
+        member.close()
+
+
 class Broker(MemoryBroker):
     """Keeps all that is published, which compaction would hide."""
 
@@ -64,7 +70,7 @@ class Rig:
         self.broker, self.store = Broker(lambda: self.now_ms), MemoryStore()
         self.broker.create(INPUT, partitions=partitions)
         self.sent = 0
-        self._partitions, self._models = partitions, models
+        self._models = models
         self._values = {"min_count": 2, "min_confidence": 0.5, "window": "7d"}
         self.ingest = self.miner = None
         self.restart(**settings)
@@ -89,7 +95,8 @@ class Rig:
     def send(self, messages, partition=None):
         """Send each message a millisecond after the last, to one partition or to each in turn."""
         keys = (b"%d" % number for number in count())
-        key = next(k for k in keys if partition in (None, crc32(k) % self._partitions))
+        partitions = len(self.broker.describe(INPUT).partitions)
+        key = next(k for k in keys if partition in (None, crc32(k) % partitions))
         for message in messages:
             self.now_ms += 1
             self.sent += 1
@@ -107,6 +114,14 @@ class Rig:
             if self.miner.refresh():
                 return
         raise AssertionError("the miner does not publish")
+
+    def settle(self):
+        """Let the workers make their periodic checks, and publish what those come to."""
+        for _ in range(2):
+            self.now_ms += 3_000
+            while self.ingest.step() | self.miner.read():
+                pass
+        self.run()
 
     def take(self, role):
         """Give the records that a topic has been sent since the last call."""

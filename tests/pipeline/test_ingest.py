@@ -7,7 +7,7 @@ from streamminer.errors import StateError, UnavailableError
 from streamminer.pipeline import chunks
 from streamminer.pipeline.ingest import Ingest
 from tests.pipeline.model import DAY
-from tests.pipeline.rig import INPUT, LONG_AGO, NOW, Broker, Rig, items_of, sales
+from tests.pipeline.rig import INPUT, LONG_AGO, NOW, Rig, items_of, sales
 
 
 def test_an_unreadable_message_is_rejected_with_its_place_and_stops_nothing():
@@ -83,24 +83,6 @@ def test_a_slow_feed_grows_one_chunk():
     assert list(map(set, chunks.decode(chunk.data).baskets)) == list(map(set, items_of(feed)))
 
 
-def test_what_retention_deleted_unread_is_reported_as_a_gap_by_any_worker(caplog):
-    rig, feed = Rig(2), sales(30)
-    other = rig.new(Ingest)
-    other.step()
-    rig.run()
-    rig.send(feed[:15], partition=0)
-    rig.send(feed[15:], partition=1)
-    for partition in 0, 1:
-        rig.broker.delete_before(INPUT, partition, 10)
-    while other.step():
-        pass
-    rig.run()
-    assert "Up to 10 records of pos.transactions partition 1 were deleted" in caplog.text
-    assert rig.status()["lost"] == 20
-    rig.assert_holds(items_of(feed[10:15] + feed[25:]))
-    rig.assert_adds_up()
-
-
 def test_logs_whose_opening_was_cut_short_are_still_announced(monkeypatch):
     rig, feed = Rig(), sales(10)
     rig.run()
@@ -144,20 +126,6 @@ def test_another_way_of_reading_is_refused():
     rig.run(sales(5))
     rig.restart(timezone="Asia/Tokyo")
     with pytest.raises(StateError, match="read with timezone UTC, not Asia/Tokyo"):
-        rig.ingest.step()
-
-
-def test_a_topic_that_was_created_again_is_refused():
-    rig = Rig()
-    rig.run(sales(5))
-    with pytest.raises(StateError, match="deleted and created again"):
-        rig.new(Ingest, broker=Broker(None)).step()
-
-
-def test_a_topic_that_has_lost_its_end_is_refused():
-    rig = Rig()
-    rig.store.open_log(0, 5, 5)
-    with pytest.raises(StateError, match="ends at offset 0, but was read up to 5"):
         rig.ingest.step()
 
 

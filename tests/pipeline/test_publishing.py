@@ -32,7 +32,8 @@ def test_records_and_hashes_have_the_documented_form(encoding, decode):
     measures = {"support": 0.5, "confidence": 1.0, "lift": 4 / 3}
     assert decode(value) == shared | sides | counts | measures
 
-    own = {"rules": 1, "raised_from": None, "lag": 0, "sent_at": "2027-01-02T09:00:00.004000Z"}
+    own = {"rules": 1, "raised_from": None, "lag": 0, "gaps": 0}
+    own["sent_at"] = "2027-01-02T09:00:00.004000Z"
     assert live(rig.take("status")) == {b"all": shared | own}
     stored = rig.store.read_segment("all", counts=True)
     fields = {'["thé"]': 3, '["5\\""]': 2, '["jam"]': 1, '["5\\"","thé"]': 2}

@@ -9,7 +9,7 @@ from streamminer.errors import StateError, UnavailableError
 from streamminer.pipeline.miner import Miner
 from streamminer.window import vocabulary
 from tests.pipeline import model
-from tests.pipeline.model import DAY, HOUR
+from tests.pipeline.model import DAY
 from tests.pipeline.rig import LONG_AGO, Rig, backup, items_of, sales
 
 
@@ -114,18 +114,6 @@ def test_a_flushed_store_is_filled_again_from_the_topic_on_a_quiet_feed():
     assert int(rig.window()["generation"]) > generation
 
 
-def test_a_flush_that_loses_baskets_gives_the_window_that_a_restart_would():
-    rig = Rig(start_from="latest")
-    rig.run()
-    rig.run(sales(50))
-    rig.store.__init__()
-    for _ in range(2):
-        rig.now_ms += 3_000
-        rig.ingest.step()
-    rig.run(later := sales(20, LONG_AGO + HOUR))
-    rig.assert_holds(items_of(later))
-
-
 @pytest.mark.parametrize("restarted", [False, True])
 def test_a_store_that_goes_back_in_time_catches_up(restarted):
     rig, feed = Rig(3, window="1h"), sales(200)
@@ -140,15 +128,6 @@ def test_a_store_that_goes_back_in_time_catches_up(restarted):
     rig.run()
     rig.assert_holds(items_of(feed[-60:]))
     rig.assert_adds_up()
-
-
-def test_a_log_with_a_hole_is_refused():
-    rig = Rig()
-    run_in_parts(rig, sales(2_000))
-    del rig.store._logs[0][0]
-    rig.restart()
-    with pytest.raises(StateError, match="noeviction"):
-        rig.run()
 
 
 def depose(rig):

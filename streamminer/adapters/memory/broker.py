@@ -34,6 +34,11 @@ class _Topic:
                 choice = next(self._turns) if record.key is None else crc32(record.key)
                 partitions[choice % len(partitions)].append(record, time_ms)
 
+    def lay_out(self, kept: list[Partition], partitions: int) -> None:
+        self.partitions = [*kept, *map(Partition, range(len(kept), partitions))]
+        for group in self.groups:
+            self.rebalance(group)
+
     def rebalance(self, group: str) -> None:
         members = self.groups[group]
         for rank, member in enumerate(members):
@@ -50,6 +55,7 @@ class MemoryConsumer:
         self._resume = resume
         self._assigned: list[Partition] = []
         self._positions: dict[int, int] = {}
+        self._topic_id = topic.id
         with topic.changed:
             topic.groups[group].append(self)
             topic.rebalance(group)
@@ -63,6 +69,9 @@ class MemoryConsumer:
     def poll(self, timeout_s: float) -> list[Batch]:
         """Wait at most this long for records, and give a batch for every assigned partition."""
         with self._topic.changed:
+            if self._topic_id != self._topic.id:
+                self._topic_id, self._positions = self._topic.id, {}
+                raise OutOfRangeError(f"the topic {self._topic.name} was deleted and created again")
             self._topic.changed.wait_for(self._has_unread, timeout_s)
             limit = max(1, POLL_RECORDS // max(1, len(self._assigned)))
             batches = [part.read(self._position(part), limit) for part in self._assigned]
@@ -112,7 +121,7 @@ class MemoryBroker:
 
     def create(self, topic: str, *, partitions: int, compacted: bool = False) -> None:
         """Create a topic unless it exists, and compact it if asked to."""
-        found = self._topics.setdefault(topic, _Topic(topic, partitions))
+        found = self._topics.get(topic) or self._topics.setdefault(topic, _Topic(topic, partitions))
         if compacted:
             with found.changed:
                 for partition in found.partitions:
@@ -160,6 +169,19 @@ class MemoryBroker:
         found = self._find(topic)
         with found.changed:
             found.partitions[partition].delete_before(offset)
+
+    def delete_from(self, topic: str, partition: int, offset: int) -> None:
+        """Drop the records from an offset on, as a leader that was not in step does in Kafka."""
+        found = self._find(topic)
+        with found.changed:
+            found.partitions[partition].delete_from(offset)
+
+    def resize(self, topic: str, partitions: int, *, anew: bool = False) -> None:
+        """Add partitions up to a number. With ``anew``, delete the topic and create it again."""
+        found = self._find(topic)
+        with found.changed:
+            found.id = str(uuid.uuid4()) if anew else found.id
+            found.lay_out([] if anew else found.partitions, partitions)
 
     def close(self) -> None:
         """Do nothing: there is no connection."""

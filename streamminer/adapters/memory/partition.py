@@ -76,6 +76,11 @@ class Partition:
         self.first = max(self.first, min(offset, self.end))
         self._keep(self._rows(bisect_left(self._offsets, offset), len(self._keys)))
 
+    def delete_from(self, offset: int) -> None:
+        """Drop the records from an offset on."""
+        self.end = max(self.first, min(offset, self.end))
+        self._keep(self._rows(0, bisect_left(self._offsets, offset)))
+
     def _rows(self, low: int, high: int) -> Sequence[int]:
         latest, keys, offsets = self._latest, self._keys, self._offsets
         if latest is None:

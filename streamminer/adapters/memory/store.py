@@ -1,6 +1,6 @@
 """A pipeline's state in process."""
 
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from operator import attrgetter
@@ -20,6 +20,7 @@ class MemoryStore:
         self._heads: dict[int, LogHead] = {}
         self._logs: dict[int, list[Chunk]] = {}
         self._segments: dict[str, Segment] = {}
+        self._names: set[str] = set()
         self._tokens: dict[str, str] = {}
         self._blobs: dict[tuple[str, Shelf], dict[str, bytes]] = {}
         self._unavailable: dict[str, frozenset[str]] = {}
@@ -34,11 +35,11 @@ class MemoryStore:
         with self._lock:
             self._facts.update(facts)
 
-    def open_log(self, partition: int, start: int, topic_end: int) -> LogHead:
+    def open_log(self, partition: int, start: int, topic_end: int, source: str = "") -> LogHead:
         """Begin a partition's log at ``start`` unless it exists, and give its head."""
         with self._lock:
             self._logs.setdefault(partition, [])
-            head = LogHead(start, start, topic_end, topic_end, {})
+            head = LogHead(start, start, topic_end, topic_end, {}, source)
             return self._heads.setdefault(partition, head)
 
     def head(self, partition: int) -> LogHead | None:
@@ -47,12 +48,22 @@ class MemoryStore:
             return self._heads.get(partition)
 
     def append(
-        self, partition: int, expected: int, chunk: Chunk, topic_end: int, tally: Mapping[str, int]
+        self,
+        partition: int,
+        expected: int,
+        chunk: Chunk,
+        topic_end: int,
+        tally: Mapping[str, int],
+        source: str = "",
+        *,
+        urgent: bool = False,
     ) -> bool:
         """Store a chunk and move ``next`` to its end, only if ``next`` is ``expected``."""
         with self._lock:
             head = self._heads.get(partition)
-            if not head or head.next != expected or chunk.end < max(expected, chunk.start + 1):
+            if not head or (head.next, head.source) != (expected, source):
+                return False
+            if chunk.end < max(expected, chunk.start + 1):
                 return False
             log = self._logs[partition]
             if chunk.start < expected:
@@ -67,11 +78,35 @@ class MemoryStore:
             )
             return True
 
-    def note_end(self, partition: int, topic_end: int) -> None:
+    def mend(self, partition: int, seen: LogHead, head: LogHead, filler: Chunk | None) -> bool:
+        """Give a log the ``next``, ends and source of ``head``, only if it is still as ``seen``."""
+        with self._lock:
+            now = self._heads.get(partition)
+            if not now or (now.first, now.next, now.source) != (seen.first, seen.next, seen.source):
+                return False
+            log = self._logs[partition]
+            del log[bisect_right(log, head.next, key=_END) :]
+            if filler:
+                insort(log, filler, key=_END)
+            self._heads[partition] = now._replace(
+                next=head.next,
+                topic_end=head.topic_end,
+                backlog_end=head.backlog_end,
+                source=head.source,
+            )
+            return True
+
+    def note_end(self, partition: int, topic_end: int, source: str = "") -> None:
         """Raise the ``topic_end`` of a log that exists."""
         with self._lock:
-            if head := self._heads.get(partition):
+            if (head := self._heads.get(partition)) and head.source == source:
                 self._heads[partition] = head._replace(topic_end=max(head.topic_end, topic_end))
+
+    def note_seen(self, partition: int, seen_us: int, *, held: bool) -> None:
+        """Set these fields of a log that exists."""
+        with self._lock:
+            if head := self._heads.get(partition):
+                self._heads[partition] = head._replace(seen_us=seen_us, held=held)
 
     def chunks(self, partition: int, after: int, limit: int) -> list[Chunk]:
         """Read, in order, the first ``limit`` chunks that end above an offset."""
@@ -91,6 +126,7 @@ class MemoryStore:
     def claim(self, segment: str, token: str) -> None:
         """Leave a token, whatever was there."""
         with self._lock:
+            self._names.add(segment)
             self._tokens[segment] = token
 
     def write_segment(self, segment: str, write: SegmentWrite, expected: str, token: str) -> bool:
@@ -115,12 +151,17 @@ class MemoryStore:
             return True
 
     def read_segment(self, segment: str, *, counts: bool) -> Segment | None:
-        """Read a segment that has been written, with or without its counts."""
+        """Read a segment that has a generation, with or without its counts."""
         with self._lock:
-            if not (kept := self._segments.get(segment)):
+            if not ((kept := self._segments.get(segment)) and kept.window):
                 return None
             counted = kept.counts.copy() if counts else {}
             return Segment(kept.window.copy(), counted, kept.checkpoint, self._tokens[segment])
+
+    def checkpoint(self, segment: str) -> bytes | None:
+        """Read a segment's last checkpoint, even if it has no generation."""
+        with self._lock:
+            return kept.checkpoint if (kept := self._segments.get(segment)) else None
 
     def read_blobs(self, segment: str, shelf: Shelf) -> dict[str, bytes]:
         """Read all the blobs on one of a segment's shelves."""
@@ -128,9 +169,9 @@ class MemoryStore:
             return dict(self._blobs.get((segment, shelf), {}))
 
     def segments(self) -> set[str]:
-        """Name the segments that have been written."""
+        """Name the segments that have been claimed."""
         with self._lock:
-            return set(self._segments)
+            return set(self._names)
 
     def unavailable(self, segment: str) -> set[str]:
         """Read the items marked as not to be recommended in a segment."""
@@ -139,6 +180,12 @@ class MemoryStore:
     def set_unavailable(self, segment: str, items: Iterable[str]) -> None:
         """Mark these items and no others, as users do in Redis."""
         self._unavailable[segment] = frozenset(items)
+
+    def erase(self, partitions: int, segments: Iterable[str]) -> None:
+        """Remove everything but what users have written."""
+        with self._lock:
+            self._facts, self._names, self._heads, self._logs = {}, set(), {}, {}
+            self._segments, self._tokens, self._blobs = {}, {}, {}
 
     def close(self) -> None:
         """Do nothing: there is no connection."""

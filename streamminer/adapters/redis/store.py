@@ -19,7 +19,7 @@ import logging
 import struct
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from typing import Any
+from typing import Any, get_args
 
 import msgpack
 
@@ -50,11 +50,11 @@ class RedisStore:
     def record_facts(self, facts: Mapping[str, str]) -> None:
         """Set some of those facts."""
         if facts:
-            self._call("HSET", f"sm:{{{self._name}}}:facts", *_flat(facts))
+            self._run(scripts.SET_FIELDS, [f"sm:{{{self._name}}}:facts"], *_flat(facts))
 
-    def open_log(self, partition: int, start: int, topic_end: int) -> LogHead:
+    def open_log(self, partition: int, start: int, topic_end: int, source: str = "") -> LogHead:
         """Begin a partition's log at ``start`` unless it exists, and give its head."""
-        fields = self._run(scripts.OPEN_LOG, self._log_keys(partition), start, topic_end)
+        fields = self._run(scripts.OPEN_LOG, self._log_keys(partition), start, topic_end, source)
         return _head(_texts(_pairs(fields)))
 
     def head(self, partition: int) -> LogHead | None:
@@ -64,19 +64,40 @@ class RedisStore:
         return _head(_texts(fields.items())) if fields else None
 
     def append(
-        self, partition: int, expected: int, chunk: Chunk, topic_end: int, tally: Mapping[str, int]
+        self,
+        partition: int,
+        expected: int,
+        chunk: Chunk,
+        topic_end: int,
+        tally: Mapping[str, int],
+        source: str = "",
+        *,
+        urgent: bool = False,
     ) -> bool:
         """Store a chunk and move ``next`` to its end, only if ``next`` is ``expected``."""
         if chunk.end < max(expected, chunk.start + 1):
             return False
-        member = _BOUNDS.pack(chunk.start, chunk.end) + chunk.data
         amounts = _flat({_TALLY + what: int(amount) for what, amount in tally.items()})
-        arguments = (expected, chunk.start, chunk.end, topic_end, member, *amounts)
-        return bool(self._run(scripts.APPEND, self._log_keys(partition), *arguments))
+        arguments = (expected, chunk.start, chunk.end, topic_end, _member(chunk), source, *amounts)
+        script = scripts.URGENT_APPEND if urgent else scripts.APPEND
+        return bool(self._run(script, self._log_keys(partition), *arguments))
 
-    def note_end(self, partition: int, topic_end: int) -> None:
+    def mend(self, partition: int, seen: LogHead, head: LogHead, filler: Chunk | None) -> bool:
+        """Give a log the ``next``, ends and source of ``head``, only if it is still as ``seen``."""
+        arguments = (
+            *(seen.first, seen.next, seen.source),
+            *(head.next, head.topic_end, head.backlog_end, head.source),
+            *((filler.end, _member(filler)) if filler else ()),
+        )
+        return bool(self._run(scripts.MEND, self._log_keys(partition), *arguments))
+
+    def note_end(self, partition: int, topic_end: int, source: str = "") -> None:
         """Raise the ``topic_end`` of a log that exists."""
-        self._run(scripts.NOTE_END, self._log_keys(partition), topic_end)
+        self._run(scripts.NOTE_END, self._log_keys(partition), topic_end, source)
+
+    def note_seen(self, partition: int, seen_us: int, *, held: bool) -> None:
+        """Set these fields of a log that exists."""
+        self._run(scripts.NOTE_SEEN, self._log_keys(partition), seen_us, held)
 
     def chunks(self, partition: int, after: int, limit: int) -> list[Chunk]:
         """Read, in order, the first ``limit`` chunks that end above an offset."""
@@ -89,16 +110,16 @@ class RedisStore:
         self._run(scripts.TRIM, self._log_keys(partition), before)
 
     def claim(self, segment: str, token: str) -> None:
-        """Leave a token, whatever was there."""
-        self._call("HSET", self._segment_keys(segment)[0], "token", token)
+        """Leave a token, whatever was there. Public hashes that are not whole are dropped."""
+        # The name comes first, so that no crash leaves blobs that the next miner cannot find.
+        self._run(scripts.ADD_NAME, [f"sm:{{{self._name}}}:segments"], segment)
+        self._run(scripts.CLAIM, self._segment_keys(segment), token)
 
     def write_segment(self, segment: str, write: SegmentWrite, expected: str, token: str) -> bool:
         """Apply a write and leave ``token``, only if the token left before is ``expected``.
 
         Unless it is whole, it also fails if a public hash has been deleted since.
         """
-        if write.whole:  # First, so that no crash leaves blobs that the next miner cannot find.
-            self._call("SADD", f"sm:{{{self._name}}}:segments", segment)
         changes: list[Iterable[Any]] = [_flat(write.window), write.removed, _flat(write.counts)]
         for blobs in write.blobs.values():
             kept = {name: blob for name, blob in blobs.items() if blob is not None}
@@ -117,13 +138,18 @@ class RedisStore:
         counted = dict(zip(fields[::2], map(int, fields[1::2]), strict=True))
         return Segment(_texts(_pairs(window)), counted, checkpoint, token.decode())
 
+    def checkpoint(self, segment: str) -> bytes | None:
+        """Read a segment's last checkpoint, even if it has no generation."""
+        found: bytes | None = self._call("HGET", self._segment_keys(segment)[0], "checkpoint")
+        return found
+
     def read_blobs(self, segment: str, shelf: Shelf) -> dict[str, bytes]:
         """Read all the blobs on one of a segment's shelves."""
         blobs = self._call("HGETALL", f"sm:{{{self._name}:{segment}}}:{shelf}")
         return {name.decode(): blob for name, blob in blobs.items()}
 
     def segments(self) -> set[str]:
-        """Name the segments that have been written."""
+        """Name the segments that have been claimed."""
         return {name.decode() for name in self._call("SMEMBERS", f"sm:{{{self._name}}}:segments")}
 
     def unavailable(self, segment: str) -> set[str]:
@@ -141,6 +167,15 @@ class RedisStore:
             return set()
         self._mistyped.discard(key)
         return {item.decode(errors="replace") for item in items}
+
+    def erase(self, partitions: int, segments: Iterable[str]) -> None:
+        """Remove logs, segments, and last what names them, so that a second try finds the rest."""
+        for keys in (
+            *map(self._log_keys, range(partitions)),
+            *(self._segment_keys(segment, *get_args(Shelf)) for segment in segments),
+            [f"sm:{{{self._name}}}:{part}" for part in ("facts", "segments")],
+        ):
+            self._call("UNLINK", *keys)
 
     def close(self) -> None:
         """Release the connections."""
@@ -184,6 +219,10 @@ def _packed(arguments: Iterable[Any]) -> bytes:
     return bytes(msgpack.packb(commands, use_bin_type=False, default=int))
 
 
+def _member(chunk: Chunk) -> bytes:
+    return _BOUNDS.pack(chunk.start, chunk.end) + chunk.data
+
+
 def _chunk(member: bytes) -> Chunk:
     start, end = _BOUNDS.unpack_from(member)
     return Chunk(start, end, member[_BOUNDS.size :])
@@ -196,4 +235,7 @@ def _head(fields: dict[str, str]) -> LogHead:
         topic_end=int(fields["topic_end"]),
         backlog_end=int(fields["backlog_end"]),
         tally={f.removeprefix(_TALLY): int(n) for f, n in fields.items() if f.startswith(_TALLY)},
+        source=fields.get("source", ""),
+        seen_us=int(fields.get("seen_us", 0)),
+        held=fields.get("held") == "1",
     )
