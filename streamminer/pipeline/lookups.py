@@ -112,13 +112,16 @@ class Lookups:
         own = None if segment == ALL else self._generation(segment, _LOOK_UP_S)
         if not (offers := self._offers) or offers.whole is not whole.stock:
             offers = self._offers = Offers(whole.stock, self._categories, self._groups)
-        filters = _several(category), _several(without_category)
+        filtered = category or without_category
+        filters = (_several(category), _several(without_category)) if filtered else ((), ())
         offer = offers.offer(own.stock if own else None, filters)
         excluded, answers = _several(exclude), []
         if len(excluded) > _FEW_EXCLUDED:  # Or a batch would go through them for every cart.
             offer, excluded = offer.without(excluded), ()
         for cart in carts:
-            ranked, is_own = offer.rank(self.counted(cart), limit, excluded)
+            # A model cleans the items itself.
+            counted = self.counted(cart) if self.items.changes_items else _several(cart)
+            ranked, is_own = offer.rank(counted, limit, excluded)
             answers.append(answer(ranked, self._name, own.stamp if own and is_own else whole.stamp))
         return answers
 

@@ -1,8 +1,9 @@
 """What a segment may offer: its models, less what is unavailable or filtered out."""
 
 import difflib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -101,7 +102,7 @@ class Offer:
         return Offer(self._whole.restricted(barred=items), own)
 
     def rank(
-        self, cart: list[str], limit: int, exclude: Iterable[Item]
+        self, cart: Sequence[Any], limit: int, exclude: Iterable[Item]
     ) -> tuple[list[Recommendation], bool]:
         """Give a list, and whether its first item is the segment's own."""
         if not self._own:

@@ -1,5 +1,6 @@
 """The application: the endpoints and the dashboard, behind one guard and one error shape."""
 
+import asyncio
 import logging
 from functools import cache
 
@@ -74,6 +75,9 @@ class _Responder:
                 reply = await run_in_threadpool(self._answer, query)
             else:
                 reply = self._answer(query)
+                # Requests that came together are all ranked before any is sent, which finds the
+                # model and its code still in the processor's cache.
+                await asyncio.sleep(0)
         except Exception as error:
             if not isinstance(error, _FORESEEN):
                 log.exception("%s %s failed.", method, path)

@@ -2,7 +2,6 @@
 
 import codecs
 import difflib
-from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cache, lru_cache
@@ -143,10 +142,13 @@ def read_query(kind: type[Query], query_string: bytes, body: bytes | None = None
     """Check and convert a request's parameters. Those in the body win, unless they are null."""
     repeatable = _parameters(cast(type, kind))
     values: dict[str, Any] = {}
-    for name, value in _pairs(query_string):
-        if repeatable.get(name):
-            values.setdefault(name, []).append(value)
-        elif values.setdefault(name, value) != value and name in repeatable:
+    pair_of = _known_pair if len(query_string) <= _LONGEST_CACHED else _pair
+    for name, value in map(pair_of, filter(None, query_string.split(b"&"))):
+        if name not in values:
+            values[name] = [value] if repeatable.get(name) else value
+        elif repeatable.get(name):
+            values[name].append(value)
+        elif values[name] != value and name in repeatable:
             raise InputError(f"{name} can have only one value")
     if body is not None:
         values |= _json_object(body)
@@ -163,11 +165,6 @@ def read_query(kind: type[Query], query_string: bytes, body: bytes | None = None
 def _parameters(kind: Any) -> dict[str, bool]:
     """Name the parameters, with whether each can be repeated."""
     return {field.name: describe(field).repeatable for field in fields(kind)}
-
-
-def _pairs(query_string: bytes) -> Iterable[tuple[str, str]]:
-    parts = filter(None, query_string.split(b"&"))
-    return map(_known_pair if len(query_string) <= _LONGEST_CACHED else _pair, parts)
 
 
 def _pair(part: bytes) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from streamminer.drift.findings import Level
 from streamminer.drift.incidents import Alert
 from streamminer.pipeline.answers import Answer, Source
 from streamminer.pipeline.checkpoint import DriftState
+from streamminer.pipeline.status import Staleness
 
 
 class Answers(TypedDict):
@@ -100,9 +101,12 @@ class Status(TypedDict):
     """How the pipeline is doing. The optional fields come with the first generation."""
 
     state: Literal["not started", "catching up", "running", "miner silent"]
+    stale: Staleness | None
     segment: str
     lag: int
+    held_back: bool
     read: int
+    gaps: int
     lost: int
     messages: dict[str, int]
     generation: NotRequired[int]

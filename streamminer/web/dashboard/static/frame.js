@@ -88,6 +88,12 @@ export function notices(status, failure) {
         "Rarer rules are left out.",
         `A count of ${whole(status.raised_from)} gives too many, so these are exact for ${whole(status.min_count)}.`,
       ),
+    status?.stale === "no ingest" &&
+      status.state === "running" &&
+      notice("Ingest is not running.", "New receipts wait in Kafka until it is."),
+    status?.gaps > 0 &&
+      !status.lost &&
+      notice("The feed has a gap.", "The window lacks receipts that could not be read."),
     status?.lost > 0 &&
       notice(
         "Messages were lost.",
