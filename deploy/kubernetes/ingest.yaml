@@ -4,6 +4,7 @@ metadata:
   name: streamminer-ingest
 spec:
   replicas: 2 # up to one for each partition of the input topic
+  strategy: {type: Recreate} # so that two releases never write side by side
   selector:
     matchLabels: &labels {app.kubernetes.io/component: ingest}
   template:

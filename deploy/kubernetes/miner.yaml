@@ -4,6 +4,7 @@ metadata:
   name: streamminer-miner
 spec:
   replicas: 2 # they share the segments; without segment_by, one stands by
+  strategy: {type: Recreate} # so that two releases never write side by side
   selector:
     matchLabels: &labels {app.kubernetes.io/component: miner}
   template:

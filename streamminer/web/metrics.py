@@ -1,5 +1,6 @@
 """A pipeline's status as Prometheus metrics."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,20 +9,26 @@ from typing import Any, get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from streamminer.pipeline.checkpoint import DriftState
+from streamminer.pipeline.status import Staleness
 from streamminer.times import SECOND_US, to_us
 
 # These fall as well as rise, so no counter can hold them.
 _PENDING = ("unmined", "waiting")
+# Each is a key of the status, with its metric's name and meaning.
 _COUNTERS = {
-    "read": "Messages read from the input topic: the sum of those settled and those pending.",
-    "lost": "Messages that Kafka deleted before they were read, at most.",
+    "read": ("messages_read", "Messages read from the input topic: settled or pending."),
+    "lost": ("messages_lost", "Messages that Kafka deleted before they were read, at most."),
+    "gaps": ("gaps", "Stretches of the feed that could not be read, and that the window lacks."),
 }
 _GAUGES = {
-    "lag": "Messages that Kafka holds and the window has not seen.",
-    "generation": "The last generation that was published.",
-    "baskets": "Baskets in the window.",
-    "rules": "Strong rules.",
-    "min_count": "The count for which the rules are exact.",
+    "lag": ("lag", "Messages that Kafka holds and the window has not seen. NaN without ingest."),
+    "held_back": ("held_back", "1 while ingest waits for the miner to catch up, else 0."),
+    "generation": ("generation", "The last generation that was published."),
+    "baskets": ("baskets", "Baskets in the window."),
+    "rules": ("rules", "Strong rules."),
+    "min_count": ("min_count", "The count for which the rules are exact."),
+    "refresh_s": ("refresh_seconds", "How long the last generation took to mine and store."),
+    "rerun_s": ("rerun_seconds", "How long the window last took to mine from scratch."),
 }
 
 
@@ -35,12 +42,17 @@ class StatusMetrics:
     def collect(self) -> Iterator[Metric]:
         """Give the metrics. Those of the window are missing until it has been published."""
         status = self.status
-        for name, about in _COUNTERS.items():
-            yield CounterMetricFamily(f"streamminer_messages_{name}", about, status[name])
+        if status["stale"] == "no ingest":  # Only ingest sees how much Kafka holds.
+            status = status | {"lag": math.nan}
+        for kind, table in (CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES):
+            for key, (name, about) in table.items():
+                if key in status:
+                    yield kind(f"streamminer_{name}", about, status[key])
         yield from self._outcomes()
+        about = "1 for the reason that the rules are not keeping up, else 0."
+        yield _one_of("stale", about, "reason", Staleness, status["stale"])
         publishing = status["state"] == "running"
         yield _gauge("publishing", "1 while the miner publishes, else 0.", publishing)
-        yield from (_gauge(name, _GAUGES[name], status[name]) for name in _GAUGES if name in status)
         if "generation" in status:
             about = "1 while the budget holds min_count above what the settings ask, else 0."
             yield _gauge("min_count_raised", about, bool(status["raised_from"]))
@@ -66,9 +78,9 @@ class StatusMetrics:
 
     def _drift(self) -> tuple[Metric, Metric]:
         drift, about = self.status["drift"], "1 for the state that the drift monitor is in, else 0."
-        states = GaugeMetricFamily("streamminer_drift_state", about, labels=["state"])
-        for state in get_args(DriftState.__annotations__["state"]):
-            states.add_metric([state], state == drift["state"])
+        states = _one_of(
+            "drift_state", about, "state", DriftState.__annotations__["state"], drift["state"]
+        )
         about = "Drift incidents that are open."
         return states, _gauge("drift_open_incidents", about, drift["open_incidents"])
 
@@ -79,3 +91,10 @@ class StatusMetrics:
 
 def _gauge(name: str, about: str, value: float) -> Metric:
     return GaugeMetricFamily(f"streamminer_{name}", about, value)
+
+
+def _one_of(name: str, about: str, label: str, literal: object, value: str | None) -> Metric:
+    family = GaugeMetricFamily(f"streamminer_{name}", about, labels=[label])
+    for each in get_args(literal):
+        family.add_metric([each], each == value)
+    return family
