@@ -38,6 +38,10 @@ class Recommendation(NamedTuple):
     """``None`` for a best seller that fills the list."""
 
 
+Ranked = tuple[Item, float, tuple[tuple[Item, ...], int, float, float] | None]
+"""A ``Recommendation`` as plain tuples, which take a tenth of the time to make."""
+
+
 class Model:
     """Ranks the items of one window for a cart. It never changes, and threads may share it."""
 
@@ -61,16 +65,25 @@ class Model:
 
         Items that a rule leads to come first, then those of ``fallback``, then best sellers.
         """
-        if not isinstance(limit, int | np.integer) or limit < 0:
+        return [
+            Recommendation(item, score, Because(*because) if because else None)
+            for item, score, because in self.ranked(cart, limit, barred, fallback)
+        ]
+
+    def ranked(
+        self, cart: Iterable[Any], limit: int, barred: Iterable[Any], fallback: "Model | None"
+    ) -> list[Ranked]:
+        """Give what ``recommend`` does, for a caller that words the list itself."""
+        if not isinstance(limit, (int, np.integer)) or limit < 0:
             raise InputError(f"limit must be a whole number, 0 or more, not {limit!r:.40}")
-        held, skipped = _names(cart), _names(barred)
+        held, skipped = self._names(cart), self._names(barred)
         found = self._by_rules(held, skipped, limit, _TRUSTED_COUNT if fallback else 1, math.inf)
         if fallback and len(found) < limit:
-            skipped.update(str(each.item) for each in found)
-            ceiling = found[-1].score if found else math.inf
+            skipped.update(str(each[0]) for each in found)
+            ceiling = found[-1][1] if found else math.inf
             found += fallback._by_rules(held, skipped, limit - len(found), 1, ceiling)
         if len(found) < limit:
-            skipped.update(held, (str(each.item) for each in found))
+            skipped.update(held, (str(each[0]) for each in found))
             models = [self, fallback] if fallback else [self]
             fill = chain.from_iterable(model._best_sellers(skipped) for model in models)
             found += islice(fill, min(limit - len(found), 2**31))
@@ -121,24 +134,33 @@ class Model:
 
     def _by_rules(
         self, cart: set[str], barred: set[str], limit: int, min_count: int, ceiling: float
-    ) -> list[Recommendation]:
+    ) -> list[Ranked]:
         items, total = self.items, self.n_baskets
         query = self._query if min_count == 1 else self._query._replace(min_count=min_count)
-        rows = best_items(self._links, query, sorted(self._find(cart)), self._find(barred), limit)
+        others = self._find(barred) if barred else []
+        rows = best_items(self._links, query, sorted(self._find(cart)), others, limit)
         return [
-            Recommendation(
+            (
                 items[item],
-                min(score / UNIT, ceiling),
-                Because((items[cause],), both, both / left, both * total / (left * right)),
+                score / UNIT if score / UNIT < ceiling else ceiling,
+                ((items[cause],), both, both / left, both * total / (left * right)),
             )
             for item, score, cause, both, left, right in rows
         ]
 
-    def _best_sellers(self, skipped: set[str]) -> Iterator[Recommendation]:
+    def _best_sellers(self, skipped: set[str]) -> Iterator[Ranked]:
         for item_id in self._by_sales:
             if (name := str(self.items[item_id])) not in skipped:
                 skipped.add(name)
-                yield Recommendation(self.items[item_id], 0.0, None)
+                yield self.items[item_id], 0.0, None
+
+    def _names(self, items: Iterable[Any]) -> set[str]:
+        try:  # Names that the model knows are clean already.
+            if type(items) is tuple and (names := set(items)) <= self._ids.keys():
+                return names
+        except TypeError:
+            pass
+        return _names(items)
 
     def _find(self, names: set[str]) -> list[int]:
         ids = self._ids
