@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypedDict
 
 from streamminer.baskets import Item
-from streamminer.recommend import Recommendation
+from streamminer.recommend.model import Ranked
 
 
 class Reason(TypedDict):
@@ -60,7 +60,7 @@ class Stamp(NamedTuple):
         }
 
 
-def answer(ranked: Iterable[Recommendation], name: Callable[[Item], str], stamp: Stamp) -> Answer:
+def answer(ranked: Iterable[Ranked], name: Callable[[Item], str], stamp: Stamp) -> Answer:
     """Word a model's list."""
     suggestions: list[Suggestion] = [
         {
@@ -68,10 +68,10 @@ def answer(ranked: Iterable[Recommendation], name: Callable[[Item], str], stamp:
             "name": name(item),
             "score": score,
             "because": {
-                "antecedent": [str(because.antecedent[0])],
-                "count": because.count,
-                "confidence": because.confidence,
-                "lift": because.lift,
+                "antecedent": [str(because[0][0])],
+                "count": because[1],
+                "confidence": because[2],
+                "lift": because[3],
             }
             if because
             else None,

@@ -13,7 +13,8 @@ from streamminer.baskets import Item, clean_item
 from streamminer.catalog import spelling_key
 from streamminer.errors import InputError
 from streamminer.ports import ALL, Store
-from streamminer.recommend import Model, Recommendation, Tuning
+from streamminer.recommend import Model, Tuning
+from streamminer.recommend.model import Ranked
 from streamminer.recommend.scoring import Links
 from streamminer.sources.files.headers import with_role
 from streamminer.sources.files.reading import naming, open_table
@@ -103,15 +104,15 @@ class Offer:
 
     def rank(
         self, cart: Sequence[Any], limit: int, exclude: Iterable[Item]
-    ) -> tuple[list[Recommendation], bool]:
+    ) -> tuple[list[Ranked], bool]:
         """Give a list, and whether its first item is the segment's own."""
         if not self._own:
-            return self._whole.recommend(cart, limit, barred=exclude), False
+            return self._whole.ranked(cart, limit, exclude, None), False
         # An empty fallback shows what the segment's trusted rules give alone.
-        alone = self._own.recommend(cart, limit, barred=exclude, fallback=_NOTHING)
-        if len(alone) == limit and alone[-1].because:
+        alone = self._own.ranked(cart, limit, exclude, _NOTHING)
+        if len(alone) == limit and alone[-1][2]:
             return alone, True
-        found = self._own.recommend(cart, limit, barred=exclude, fallback=self._whole)
+        found = self._own.ranked(cart, limit, exclude, self._whole)
         return found, found[:1] == alone[:1]
 
 
