@@ -29,6 +29,10 @@ SUITES = [
     "recommendations",
     "lookups",
     "drift",
+    "stores",
+    "takeover",
+    "workers",
+    "soak",
 ]
 
 

@@ -115,6 +115,8 @@ def running(
 
 
 def _serve(settings: Settings, *roles: str) -> None:
+    if "API" in roles:
+        settings.check_access()
     stop = stop_on_signals()
     with ExitStack() as stack:
         # Children start first, so that their imports overlap with this process's.

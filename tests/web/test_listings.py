@@ -106,6 +106,7 @@ def test_incidents_are_filtered_and_paged(shop):
     assert found(state="closed") == found(kind="vanished") == found(offset=1) == [bananas]
     assert found(period="hour") == []
     assert shop.get("/v1/drift", limit=0)["total"] == 2
+    assert shop.metrics().items() >= {"drift_open_incidents": 1, "drift_state:watching": 1}.items()
 
 
 def test_openapi_is_valid_and_describes_every_field_of_every_reply(shop):
