@@ -34,7 +34,8 @@ class Follower:
     ) -> None:
         """It stops at each of the ``marks``, where a segment has to be fed again from."""
         self._store, self._size = store, settings.window
-        self._resuming = position = _usable(stored_position(store), settings.window)
+        position = _usable(stored_position(store), store.facts().get("trimmed_to"), self._size)
+        self._resuming = position
         self._trimmed = position.trimmed if position else False
         self._ahead = position.ahead if position else {}
         edge = _resumed_edge(position, settings.window) if position else NO_EDGE
@@ -134,6 +135,8 @@ class Follower:
         # Each trim keeps its own mark, or a miner that is always a little behind would bar all.
         marks = list(others) if self._trims else []
         while self._trims and all(mark and self._trims[0][0].is_within(mark) for mark in marks):
+            # The position says so too, but Redis may lose the one and keep the other.
+            self._store.record_facts({"trimmed_to": str(self._size)})
             for partition, offset in self._trims[0][1].items():
                 self._store.trim(partition, offset)
             self._trims.popleft()
@@ -231,17 +234,16 @@ def _in_order(marks: Iterable[Mark], position: Position | None) -> list[Mark]:
     return sorted({repr(mark): mark for mark in every}.values(), key=progress)
 
 
-def _usable(position: Position | None, size: WindowSize) -> Position | None:
+def _usable(position: Position | None, trimmed_to: str | None, size: WindowSize) -> Position | None:
     """Give the position to go on from with a window of this size, or none to read all again."""
-    if not position:
-        return None
-    stored = WindowSize.parse(position.window)
-    if position.trimmed and (size.timed != stored.timed or size.length > stored.length):
-        raise StateError(
-            f"a window of {size} needs baskets that the stored window of {stored} has let go: "
-            f"{layout.WAY_FORWARD}"
-        )
-    return position if size.timed == stored.timed else None
+    if trimmed_to := position.window if position and position.trimmed else trimmed_to:
+        kept = WindowSize.parse(trimmed_to)
+        if size.timed != kept.timed or size.length > kept.length:
+            raise StateError(
+                f"a window of {size} needs baskets that the stored window of {kept} has let go: "
+                f"{layout.WAY_FORWARD}"
+            )
+    return position if position and size.timed == WindowSize.parse(position.window).timed else None
 
 
 def _resumed_edge(position: Position, size: WindowSize) -> int:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping
 from urllib.parse import quote
 
-from streamminer.errors import InputError, StateError
+from streamminer.errors import StateError
 from streamminer.pipeline.chunks import FORMAT, check_format
 from streamminer.ports import ALL, Broker, Store
 from streamminer.settings import FeedSettings, Settings
@@ -61,15 +61,6 @@ def given_facts(settings: Settings) -> dict[str, str]:
     """Those that are not defaults. A miner need not be told any, but must not be told others."""
     usual = reading_facts(Settings(name=settings.name))
     return dict(reading_facts(settings).items() - usual.items())
-
-
-def check_window(settings: Settings, segment_by: str | None) -> None:
-    """Refuse segments with a count window: an idle store's last baskets would pin the log."""
-    if segment_by and not settings.window.timed:
-        raise InputError(
-            f"segment_by needs a window of time, not of {settings.window} baskets: "
-            "set window to a length such as 7d"
-        )
 
 
 def check_facts(store: Store, wanted: Mapping[str, str]) -> None:

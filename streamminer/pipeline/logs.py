@@ -90,7 +90,8 @@ class Logs:
         if anchor.first < start:
             cause = "the log had to be begun after records that Kafka no longer has"
             source = self._with_gap(partition, source, cause, start - anchor.first)
-        self._store.open_log(partition, start, source.base + extent.end, source.changed().encode())
+        source = source.changed(counted_until=0)
+        self._store.open_log(partition, start, source.base + extent.end, source.encode())
 
     def _starting_offset(self, partition: int, extent: Extent) -> int:
         point = self._settings.start_from.point

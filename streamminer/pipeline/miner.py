@@ -47,7 +47,6 @@ class Miner:
 
         Without ``models``, it neither fits recommendation models nor keeps a history for them.
         """
-        layout.check_window(settings, settings.segment_by)
         self._broker, self._store, self._settings, self._now_ns = broker, store, settings, now_ns
         self._horizon_us = horizon_us
         self._items = ItemRules(settings)
@@ -180,8 +179,7 @@ class Miner:
     def _hold(self, shards: set[int], facts: Mapping[str, str]) -> Tenure | None:
         """Go on with the tenure, or begin one if there are new shards or new logs."""
         layout.compare_facts(facts, self._given_facts)
-        layout.check_window(self._settings, segment_by := facts.get("segment_by"))
-        shards = shards if segment_by else shards & {layout.shard_of(ALL)}
+        shards = shards if facts.get("segment_by") else shards & {layout.shard_of(ALL)}
         tenure = self._tenure
         if tenure and tenure.facts.get("logs_id") != facts.get("logs_id"):
             self._start_over()

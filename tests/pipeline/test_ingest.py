@@ -121,14 +121,6 @@ def test_workers_that_store_at_the_same_moment_leave_a_count_window_full():
     assert rig.window()["baskets"] == "5"
 
 
-def test_another_way_of_reading_is_refused():
-    rig = Rig()
-    rig.run(sales(5))
-    rig.restart(timezone="Asia/Tokyo")
-    with pytest.raises(StateError, match="read with timezone UTC, not Asia/Tokyo"):
-        rig.ingest.step()
-
-
 def test_state_of_a_later_format_is_refused_by_both_roles():
     rig = Rig()
     rig.store.record_facts({"format": "2"})

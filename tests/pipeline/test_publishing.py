@@ -5,7 +5,6 @@ import json
 import msgpack
 import pytest
 
-from streamminer.errors import InputError
 from streamminer.pipeline.miner import Miner
 from streamminer.pipeline.snapshot import read_snapshot
 from streamminer.ports import Record
@@ -200,16 +199,6 @@ def test_miners_share_the_stores_and_one_stands_by_for_another():
     for store, segment in STORES.items():
         rig.assert_holds(items_of(feeds[store]), segment)
     rig.assert_adds_up()
-
-
-def test_stores_with_a_count_window_are_refused():
-    with pytest.raises(InputError, match="segment_by needs a window of time"):
-        Rig(segment_by="store", window=100)
-    rig = Rig(segment_by="store")
-    rig.run()
-    rig.restart(segment_by=None, window=100)  # A miner on its own need not be told of segment_by.
-    with pytest.raises(InputError, match="segment_by needs a window of time"):
-        rig.miner.step()
 
 
 def test_filters_choose_what_is_live_and_leave_the_counts_whole():

@@ -7,10 +7,11 @@ import pytest
 
 from streamminer.errors import StateError, UnavailableError
 from streamminer.pipeline.miner import Miner
+from streamminer.ports import Record
 from streamminer.window import vocabulary
 from tests.pipeline import model
 from tests.pipeline.model import DAY
-from tests.pipeline.rig import LONG_AGO, Rig, backup, items_of, sales
+from tests.pipeline.rig import LONG_AGO, Rig, backup, items_of, live, sales
 
 
 def log_length(rig):
@@ -178,6 +179,34 @@ def test_what_a_deposed_miner_sends_after_its_write_is_put_right(monkeypatch, re
     zombie.step()
     rig.run()
     rig.assert_holds(items_of(feed[20:]))
+
+
+@pytest.mark.parametrize("late", ["rules", "tombstones"])
+@pytest.mark.parametrize("miners", [1, 2])
+def test_what_a_deposed_miner_sends_just_before_it_dies_is_put_right(late, miners):
+    rig, feed = Rig(segment_by="store"), sales(40, store="x")
+    rig.run(feed[:20])
+    old = rig.take("rules")
+    depose(rig)
+    workers = [rig.miner, *(rig.new(Miner) for _ in range(miners - 1))]
+
+    def run_for(seconds):
+        for _ in range(0, seconds, 5):
+            rig.now_ms += 5_000
+            for worker in rig.ingest, *workers:
+                worker.step()
+
+    rig.send(feed[20:])
+    run_for(20)
+    sent = live(rig.take("rules"))
+    run_for(100)
+    assert rig.take("rules") == []  # Another miner's own records are no cause for repair.
+    tombstones = [Record(key, None) for key in sent]
+    rig.broker.publish("pos.rules", old if late == "rules" else tombstones)
+    run_for(120)
+    for segment in "all", "x":
+        rig.assert_holds(items_of(feed), segment)
+    assert {rule["baskets"] for rule in live(rig.broker.scan("pos.rules")).values()} == {40}
 
 
 def test_a_standby_reports_what_the_owner_had_refused_and_not_sent():

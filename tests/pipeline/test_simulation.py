@@ -1,155 +1,122 @@
 """Seeded schedules of workers and faults, after which everything must equal brute force."""
 
-import random
+import json
 from collections import Counter
-from contextlib import suppress
 from functools import cache
 
 import pytest
 
-from streamminer.adapters.memory.broker import MemoryConsumer
-from streamminer.errors import UnavailableError
+from streamminer.pipeline import ingest
 from streamminer.pipeline.fitter import Fitter
-from streamminer.pipeline.ingest import Ingest
-from streamminer.pipeline.miner import Miner
+from streamminer.window import feed, rows
 from tests.pipeline import model, shop
 from tests.pipeline.model import DAY, HOUR
-from tests.pipeline.rig import LONG_AGO, Rig, backup, items_of
+from tests.pipeline.rig import Rig, items_of, live
+from tests.pipeline.simulation import KAFKA_FAULTS, REDIS_FAULTS, Simulation
+
+SCHEDULES_A_CASE = 100
 
 
-class Killed(BaseException):
-    """Stands for kill -9."""
+@pytest.fixture
+def small(monkeypatch):
+    """Make a few dozen messages fill many chunks, and leave the logs."""
+    monkeypatch.setattr(ingest, "_FULL_CHUNK", 4)
+    monkeypatch.setattr(ingest, "_LARGEST_BATCH", 8)
+    monkeypatch.setattr(rows, "_BLOCK", 4)
+    monkeypatch.setattr(feed, "_STRETCH", 2)
+    monkeypatch.setattr(feed, "_SPARE_ROWS", 4)
 
 
-class Faulty:
-    """A port that calls ``fault`` before and after each of its calls."""
-
-    def __init__(self, port, fault):
-        self._port, self._fault = port, fault
-
-    def __getattr__(self, name):
-        def call(*arguments, **keywords):
-            self._fault()
-            if name == "publish":
-                arguments = arguments[0], self._interrupted(*arguments)
-            result = getattr(self._port, name)(*arguments, **keywords)
-            if isinstance(result, MemoryConsumer):
-                return Faulty(result, self._fault)
-            # A consumer that fails has not moved its positions.
-            self._fault(can_fail=name != "poll")
-            return result
-
-        return self._port.close if name == "close" else call
-
-    def _interrupted(self, topic, records):
-        records = list(records)
-        self._port.publish(topic, records[: len(records) // 2])
-        self._fault()
-        return records[len(records) // 2 :]
-
-
-class Simulation:
-    def __init__(self, seed, partitions, **settings):
-        self.rng = rng = random.Random(seed)
-        self.partitions = partitions
-        self.rig = Rig(partitions, **settings)
-        self.fault_rate = rng.choice([0.005, 0.02, 0.05])
-        self.feed, self.junk, self.ts, self.turns = [], 0, LONG_AGO, 0
-        self.running = set()
-        self.workers = [self.start(role) for role in (Ingest, Miner) * rng.randint(1, 2)]
-        self.restore = backup(self.rig.store)
-
-    def start(self, role):
-        rig = self.rig
-        return rig.new(role, Faulty(rig.broker, self.fault), Faulty(rig.store, self.fault))
-
-    def fault(self, can_fail=True):
-        if self.rng.random() < self.fault_rate:
-            kind = self.rng.choice([Killed, UnavailableError, "pause"])
-            if kind == "pause":
-                for _ in range(4):
-                    self.act()
-            elif can_fail or kind is Killed:
-                raise kind
-
-    def act(self):
-        self.rig.now_ms += 700
-        chance = self.rng.random()
-        if chance < 0.25:
-            for _ in range(self.rng.randint(1, 12)):
-                self.send()
-        elif chance < 0.27 and not self.running:
-            self.restore()
-            self.restore = backup(self.rig.store)
-        elif chance < 0.32:
-            self.restore = backup(self.rig.store)
-        else:
-            self.step(self.rng.randrange(len(self.workers)))
-
-    def send(self):
-        rng = self.rng
-        self.ts += rng.choice([0, 60, 300])
-        message = {"store": rng.choice("xyz"), "id": rng.randrange(6), "ts": self.ts}
-        message["ts"] -= rng.choice([0, 0, 0, 0, HOUR, DAY // 2])
-        sale = {**message, "items": rng.sample("abcde", rng.randint(0, 4))}
-        line = {**message, "item": rng.choice("abcde"), "quantity": rng.choice([1, 1, -1])}
-        again = rng.choice([sale, *self.feed[-20:]])
-        message = rng.choice([sale, sale, sale, line, again, {**message, "void": True}, b"junk"])
-        self.junk += message == b"junk"
-        self.feed += [] if message == b"junk" else [message]
-        self.rig.send([message], rng.randrange(self.partitions))
-
-    def step(self, at):
-        if at in self.running:  # It is paused within a step.
-            return
-        self.running.add(at)
-        worker = self.workers[at]
+def run_case(schedule, case):
+    """Run a case's schedules, and name the seed of one that fails."""
+    for seed in range(case * SCHEDULES_A_CASE, (case + 1) * SCHEDULES_A_CASE):
         try:
-            with suppress(UnavailableError):
-                worker.step()
-        except Killed:
-            worker.close()
-            self.workers[at] = self.start(type(worker))
-        self.running.remove(at)
+            schedule(seed)
+        except BaseException as error:
+            error.add_note(f"in {schedule.__name__}({seed})")
+            raise
 
-    def is_over(self):
-        self.turns += 1
-        return self.turns > 100
 
-    def play(self):
-        """Act at random, and then let the workers catch up undisturbed."""
-        while not self.is_over():
-            self.act()
-        self.fault_rate = 0
-        for _ in range(6):
-            self.rig.now_ms += 31_000
-            for worker in self.workers:
-                while worker.step():
-                    pass
-        self.rig.assert_adds_up()
-        assert self.rig.rejections() == Counter(unreadable=self.junk)
-        return self.rig, self.feed
+def assert_gaps_are_true(run):
+    """Give the messages that must count, once gaps have been reported just where data was lost."""
+    logged, gaps = run.in_logs(), run.rig.status()["gaps"]
+    assert len(logged) == len(set(logged))
+    missing = run.sent.keys() - {*logged} - run.trimmed
+    assert not missing & run.in_kafka()
+    # A topic that is gone cannot say what it held, and Kafka hears of a trim a moment later.
+    forgot = any(map(run.happened.get, REDIS_FAULTS)) and run.trimmed - run.in_kafka()
+    if missing or not (run.happened["create_again"] or forgot):
+        assert bool(gaps) == bool(missing)
+    assert live(run.rig.broker.scan("pos.status"))[b"all"]["gaps"] == gaps
+    return [message for sent_ms, message in run.sent.items() if sent_ms not in missing]
+
+
+def time_window(seed, faults=REDIS_FAULTS + KAFKA_FAULTS, **settings):
+    run = Simulation(seed, faults, partitions=1 + seed % 3, window="2h", **settings).play()
+    rig, kept = run.rig, assert_gaps_are_true(run)
+    for store in [None, "x", "y"] if settings else [None]:
+        rig.assert_holds(model.time_window(kept, 2 * HOUR, store), store or "all")
+    assert rig.rejections() == Counter(unreadable=run.junk)
+    return run
+
+
+def faults_of_redis(seed):
+    run = time_window(seed, (*REDIS_FAULTS, "add_partition"))
+    if not any(map(run.happened.get, ["roll_back_some", "flush_some"])):
+        run.rig.assert_adds_up()
+
+
+def faults_of_kafka(seed):
+    time_window(seed, KAFKA_FAULTS)
+
+
+def faults_of_both(seed):
+    time_window(seed)
+
+
+def stores(seed):
+    time_window(seed, segment_by="store")
 
 
 class PlainSales(Simulation):
     """On one partition, these alone make a count window that does not depend on the batching."""
 
     def send(self):
-        self.feed.append({"items": self.rng.sample("abcde", self.rng.randint(1, 4))})
-        self.rig.send(self.feed[-1:])
+        self.put({"items": self.rng.sample("abcd", self.rng.randint(1, 3))})
+
+    def finish_feed(self):
+        self.send()
+
+
+def count_window(seed):
+    run = PlainSales(seed, REDIS_FAULTS, partitions=1, window=12).play()
+    run.rig.assert_holds(items_of(assert_gaps_are_true(run)[-12:]))
+
+
+@pytest.mark.usefixtures("small")
+@pytest.mark.parametrize("case", range(4))
+@pytest.mark.parametrize(
+    "schedule", [faults_of_redis, faults_of_kafka, faults_of_both, stores, count_window]
+)
+def test_no_schedule_of_faults_changes_a_window_or_hides_a_gap(schedule, case):
+    run_case(schedule, case)
 
 
 class StockOut(Simulation):
     """Weeks of sales and voids, which open and close incidents."""
 
     FEED = shop.weeks()
+    upset_rate = 0.03
 
     def send(self):
-        self.feed += (part := self.FEED[len(self.feed) : len(self.feed) + 13])
-        self.rig.send(part)
+        for message in self.FEED[len(self.sent) : len(self.sent) + 40]:
+            self.put(message)
+
+    def finish_feed(self):
+        pass
 
     def is_over(self):
-        return len(self.feed) == len(self.FEED)
+        return len(self.sent) == len(self.FEED)
 
 
 @cache
@@ -160,31 +127,18 @@ def undisturbed_alerts():
     return shop.alerts(rig.take("drift"))
 
 
-@pytest.mark.parametrize("seed", range(3_000, 3_012))
+@pytest.mark.parametrize("seed", range(16))
 def test_no_schedule_of_faults_loses_an_alert_or_feeds_a_basket_twice(seed, monkeypatch):
     monkeypatch.setattr(Fitter, "start", lambda *_: None)  # A thread would upset the schedule.
-    rig, feed = StockOut(seed, partitions=1, segment_by="store", models=True).play()
-    sent = shop.alerts(rig.take("drift"))
-    assert sorted(sent, key=str) == sorted(undisturbed_alerts(), key=str)
+    settings = {"segment_by": "store", "drift_budget": None, "max_lead": 500, "models": True}
+    faults = ("roll_back", "flush", "evict", "fill")
+    run = StockOut(seed, faults, partitions=1, **settings).play()
+    records = run.rig.take("drift")
+    assert sorted(shop.alerts(records), key=str) == sorted(undisturbed_alerts(), key=str)
+    if not run.happened["pause"]:  # Only a miner that wakes after its successor repeats one.
+        assert len(records) == len(
+            {(each.key, json.loads(each.value)["state"]) for each in records}
+        )
     for segment in "all", "x", "y":
-        shop.assert_sampled_once(rig.store, feed, segment)
-        shop.assert_expired_once(rig.store, feed, 7 * DAY, segment)
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_no_schedule_of_faults_changes_a_time_window(seed):
-    rig, feed = Simulation(seed, partitions=1 + seed % 4, window="3h").play()
-    rig.assert_holds(model.time_window(feed, 3 * HOUR))
-
-
-@pytest.mark.parametrize("seed", range(1_000, 1_015))
-def test_no_schedule_of_faults_changes_a_stores_window(seed):
-    rig, feed = Simulation(seed, partitions=2, window="3h", segment_by="store").play()
-    for store in None, "x", "y", "z":
-        rig.assert_holds(model.time_window(feed, 3 * HOUR, store), store or "all")
-
-
-@pytest.mark.parametrize("seed", range(2_000, 2_015))
-def test_no_schedule_of_faults_changes_a_count_window(seed):
-    rig, feed = PlainSales(seed, partitions=1, window=30).play()
-    rig.assert_holds(items_of(feed[-30:]))
+        shop.assert_sampled_once(run.rig.store, StockOut.FEED, segment)
+        shop.assert_expired_once(run.rig.store, StockOut.FEED, 7 * DAY, segment)

@@ -34,6 +34,10 @@ class _Topic:
                 choice = next(self._turns) if record.key is None else crc32(record.key)
                 partitions[choice % len(partitions)].append(record, time_ms)
 
+    def partition(self, number: int) -> Partition:
+        """One that went with an earlier topic of this name is empty."""
+        return self.partitions[number] if number < len(self.partitions) else Partition(number)
+
     def lay_out(self, kept: list[Partition], partitions: int) -> None:
         self.partitions = [*kept, *map(Partition, range(len(kept), partitions))]
         for group in self.groups:
@@ -137,7 +141,7 @@ class MemoryBroker:
         """Find the first record at or after a time, or else the partition's end."""
         found = self._find(topic)
         with found.changed:
-            return found.partitions[partition].offset_at(time_ms)
+            return found.partition(partition).offset_at(time_ms)
 
     def publish(self, topic: str, records: Iterable[Record]) -> None:
         """Append records, in order for each key."""
@@ -158,7 +162,7 @@ class MemoryBroker:
         """Read the values at some offsets, with ``None`` for a record that is gone."""
         found = self._find(topic)
         with found.changed:
-            return [found.partitions[partition].value_at(offset) for offset in offsets]
+            return list(map(found.partition(partition).value_at, offsets))
 
     def consume(self, topic: str, group: str, resume: Callable[[int], int]) -> MemoryConsumer:
         """Join a group. Within ``poll``, ``resume`` gives each new partition's first offset."""
