@@ -16,7 +16,7 @@ from streamminer.window.ledger import Ledger
 from streamminer.window.rows import NO_EDGE
 
 # What has left is remembered a little longer: a receipt's lines span an hour, and a void or a
-# retry may be stored just before its sale.
+# retry may be stored just before its sale. A feed without lines is spared more than a window of it.
 _MARGIN_US = 2 * HOUR_US
 _SPARE_ROWS = 10_000
 # The log is trimmed in stretches of this many offsets.
@@ -58,6 +58,7 @@ class FeedWindow:
         self._needed_until: dict[tuple[int, int], int] = {}
         self._rejections: list[Rejection] = []
         self._newest_us = NO_EDGE
+        self._margin_us = min(_MARGIN_US, size.length)
 
     @property
     def waiting(self) -> int:
@@ -101,7 +102,7 @@ class FeedWindow:
     def forget(self) -> bool:
         """Free what has long left, and say whether anything was. Rows get new numbers."""
         timed = self._size.timed
-        freed = self._ledger.forget(_MARGIN_US if timed else 0, 0 if timed else _SPARE_ROWS)
+        freed = self._ledger.forget(self._margin_us if timed else 0, 0 if timed else _SPARE_ROWS)
         if freed:
             needed = self._needed_until.items()
             self._needed_until = {key: until for key, until in needed if until > self.rows.floor}
@@ -153,6 +154,8 @@ class FeedWindow:
         messages = self._within_item_limit(self._within_segment_limit(messages))
         if not len(messages):
             return
+        if (messages["kind"] == LINE).any():
+            self._margin_us = _MARGIN_US
         needed_until: Int64s = messages["stored_ns"]
         if self._size.timed:  # A void's time was never checked, and must not pin memory for good.
             needed_until = np.minimum(messages["ts_us"], self._clock.now_us + LEAP_US)

@@ -14,9 +14,9 @@ from streamminer.window import feed as feed_window
 from tests.pipeline import shop
 from tests.pipeline.model import DAY
 from tests.pipeline.rig import LONG_AGO, Rig, items_of, live, sales
+from tests.pipeline.simulation import Simulation
 from tests.pipeline.test_models import run_and_fit
 from tests.pipeline.test_recovery import run_in_parts
-from tests.pipeline.test_simulation import Simulation
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +86,15 @@ def test_a_store_is_kept_for_as_long_as_drift_remembers_it():
     assert rig.store.read_blobs("gone", "samples") == {}
 
 
+@pytest.mark.parametrize(("form", "trimmed"), [({"items": ["a"]}, True), ({"item": "a"}, False)])
+def test_a_short_window_keeps_hours_of_the_log_only_for_receipts_in_lines(form, trimmed):
+    rig = Rig(window="2m")
+    run_in_parts(rig, [{"id": at, "ts": LONG_AGO + at, **form} for at in range(2_400)], 600)
+    rig.run()
+    rig.assert_holds([["a"]] * 120)
+    assert (rig.store.head(0).first > 0) == trimmed
+
+
 def test_each_store_has_its_last_baskets_beside_the_feeds():
     rig = Rig(segment_by="store", window=20)
     small, large = sales(25, store="small"), sales(200, LONG_AGO + DAY, seed=1, store="large")
@@ -130,16 +139,20 @@ def test_an_idle_stores_last_baskets_leave_once_the_feed_is_far_beyond_them(monk
 class StoreSales(Simulation):
     def send(self):
         items = self.rng.sample("abcde", self.rng.randint(1, 4))
-        self.feed.append({"store": self.rng.choice("xxxxyyz"), "items": items})
-        self.rig.send(self.feed[-1:])
+        self.put({"store": self.rng.choice("xxxyy"), "items": items})
+
+    def finish_feed(self):
+        self.send()
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(20))
 def test_no_schedule_of_faults_changes_a_stores_last_baskets(seed):
-    rig, feed = StoreSales(seed, partitions=1, window=15, segment_by="store").play()
-    for segment in "all", "x", "y", "z":
-        own = [sale for sale in feed if segment in ("all", sale["store"])]
-        rig.assert_holds(items_of(own[-15:]), segment)
+    run = StoreSales(
+        seed, ("roll_back", "flush"), partitions=1, window=8, segment_by="store"
+    ).play()
+    for segment in "all", "x", "y":
+        own = [sale for sale in run.sent.values() if segment in ("all", sale["store"])]
+        run.rig.assert_holds(items_of(own[-8:]), segment)
 
 
 def test_many_stores_each_get_a_model_before_any_is_tuned(monkeypatch):
