@@ -177,7 +177,8 @@ class Pipeline:
 
     def wait_for_members(self, role, count):
         """Wait until the group of ``ingest`` or ``miners`` has settled with so many members."""
-        admin, name = AdminClient({"bootstrap.servers": self.kafka}), f"{self.name}.{role}"
+        admin = AdminClient({"bootstrap.servers": self.kafka, "log_level": 3})
+        name = f"{self.name}.{role}"
 
         def settled():
             time.sleep(0.2)

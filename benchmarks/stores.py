@@ -14,7 +14,7 @@ _SUPPORTS = {"`auto` support": None, "1% support": 0.01}
 
 
 def run(quick):
-    stores, size, seconds = (20, 200_000, 4) if quick else (500, 5_000_000, 36)
+    stores, size, seconds = (20, 200_000, 4) if quick else (500, 5_000_000, 30)
     service.warm_up()
     pipeline = service.Pipeline("stores")
     sent = pipeline.load(service.sales(np.arange(size), stores=stores))
@@ -26,6 +26,8 @@ def run(quick):
     }
     for name, support in _SUPPORTS.items():
         with pipeline.running("run", min_support=support or "auto", **settings):
+            # A new sale in each store tells this run's generations from those of the last.
+            sent += pipeline.load(service.sales(sent + np.arange(stores), stores=stores))
             pipeline.wait_for_rules(sent - 1, stores)
             delays, lags = _trade(pipeline, sent, seconds, stores)
             sent += _RATE * seconds
