@@ -64,11 +64,11 @@ class SegmentView:
         inside, freed = self.rows["inside"], self.rows.freed
         if self._whole:
             return np.flatnonzero(inside)
-        own: Int64s = np.sort(self._entered.values[self._entered.values >= freed]) - freed
+        own = np.sort(self._entered.values[self._entered.values >= freed]) - freed
         own = own[inside[own] & (np.diff(own, prepend=-1) > 0)]  # A row can enter twice.
         self._entered, self._left = Column(np.int64), 0
         self._entered.append(own + freed)
-        return own
+        return np.asarray(own)
 
 
 class TailView(SegmentView):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from streamminer.baskets import Baskets
-from streamminer.pipeline import fitter, layout, views
+from streamminer.pipeline import fitter, views
 from streamminer.pipeline.checkpoint import read_checkpoint, read_mark
 from streamminer.pipeline.stored import read_model
 from streamminer.recommend import History, fit
@@ -17,11 +17,6 @@ from tests.pipeline.rig import LONG_AGO, Rig, items_of, live, sales
 from tests.pipeline.simulation import Simulation
 from tests.pipeline.test_models import run_and_fit
 from tests.pipeline.test_recovery import run_in_parts
-
-
-@pytest.fixture(autouse=True)
-def _count_windows(monkeypatch):
-    monkeypatch.setattr(layout, "check_window", lambda *_: None, raising=False)
 
 
 def status_of(rig, segment):
