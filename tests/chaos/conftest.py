@@ -15,8 +15,9 @@ def stack():
 
 
 @pytest.fixture
-def launch(request, stack, name, tmp_path):
+def launch(request, stack, name, tmp_path, caplog):
     """Start a `Fleet`: two of each role on the shared servers, unless told otherwise."""
+    caplog.set_level("ERROR", "kafka")  # The test's own consumers would bury the processes' log.
 
     def launch(client, roles=2 * ROLES, *, kafka=None, redis=None, redis_client=None, **settings):
         kafka = kafka or request.getfixturevalue("kafka_address")

@@ -64,6 +64,7 @@ class Feed:
             {
                 "bootstrap.servers": self._address,
                 "enable.idempotence": True,
+                "queue.buffering.max.messages": 0,
                 "reconnect.backoff.max.ms": 1_000,
                 "log_level": 2,
                 "delivery.report.only.error": True,

@@ -1,5 +1,6 @@
 """Brokers that die, and an input topic that changes under the pipeline."""
 
+import gc
 import signal
 
 import pytest
@@ -8,12 +9,23 @@ from kafka import TopicPartition
 from tests.chaos.fleet import ROLES, slow
 from tests.kafka_servers import kafka_cluster
 
+# kafka-python, as the test's own client, leaves each refused socket to the collector.
+leaky = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
 
-@slow
-def test_a_broker_restart(launch, stack):
-    cluster = stack.enter_context(kafka_cluster(1))
+
+def on_own_brokers(launch, stack, brokers):
+    """Give a cluster, and a fleet with workers of both clients."""
+    stack.callback(gc.collect)
+    cluster = stack.enter_context(kafka_cluster(brokers))
     fleet = launch("kafka-python", ROLES, kafka=cluster.address)
     fleet.add(*ROLES, client="confluent")
+    return cluster, fleet
+
+
+@slow
+@leaky
+def test_a_broker_restart(launch, stack):
+    cluster, fleet = on_own_brokers(launch, stack, 1)
     with fleet.under_load():
         cluster.kill(0)
         fleet.wait_for_log("is waiting for a server")
@@ -21,10 +33,9 @@ def test_a_broker_restart(launch, stack):
 
 
 @slow
+@leaky
 def test_a_leader_is_lost_from_three_brokers(launch, stack):
-    cluster = stack.enter_context(kafka_cluster(3))
-    fleet = launch("confluent", ROLES, kafka=cluster.address)
-    fleet.add(*ROLES, client="kafka-python")
+    cluster, fleet = on_own_brokers(launch, stack, 3)
     with fleet.under_load():
         cluster.kill(cluster.leader(fleet.topic("rules"), 0))
 
@@ -48,4 +59,23 @@ def test_retention_passes_the_stored_offsets(launch, client):
     fleet.admin.delete_records({TopicPartition(topic, at): -1 for at in range(3)})
     with fleet.under_load(at_work=False):
         fleet.add("ingest", "ingest")
-    assert "ERROR Up to 100 records" in fleet.log()
+    assert_gaps_are_reported(fleet, "100 records")
+
+
+@slow
+@pytest.mark.parametrize("client", ["kafka-python", "confluent"])
+def test_the_input_topic_is_created_again(launch, client):
+    fleet = launch(client)
+    with fleet.under_load():
+        pass  # All is read before the topic goes, since nobody could say what else it had held.
+    fleet.admin.delete_topics([fleet.topic("transactions")])
+    fleet.wait_for_log("does not exist")
+    fleet.create("transactions", partitions=3)
+    fleet.feed.connect()
+    with fleet.under_load():
+        assert_gaps_are_reported(fleet, "created again")
+
+
+def assert_gaps_are_reported(fleet, words):
+    fleet.wait_for(lambda: fleet.status()["gaps"] == 3, "a gap in each partition")
+    assert any("ERROR" in line and words in line for line in fleet.log().splitlines())
