@@ -113,6 +113,9 @@ class Logs:
         elif head.next > source.base + extent.end or (doubt and self._differs(partition, head)):
             source = self._with_gap(partition, source, "Kafka has lost records that it had", 0)
             repair = _leap(source, topic, head, self._after_truncation(partition, head, extent))
+        elif (unread := head.topic_end - source.base - extent.end) > 0:
+            cause = "Kafka lost them before they were read"
+            repair = _Repair(self._with_gap(partition, source, cause, unread), head.next)
         elif hole := self._hole(partition, head, int(facts.get(f"hole/{partition}", -1))):
             repair = self._refill(partition, head, hole, extent)
         elif head.next < (first := source.base + extent.first):

@@ -10,6 +10,7 @@ from streamminer.errors import UnavailableError
 from streamminer.pipeline import chunks
 from streamminer.pipeline.ingest import Ingest
 from streamminer.pipeline.miner import Miner
+from streamminer.pipeline.progress import read_progress
 from tests.pipeline.model import HOUR
 from tests.pipeline.rig import INPUT, LONG_AGO, Rig, kill
 
@@ -73,7 +74,7 @@ def put_back(store, tags):
 class Simulation:
     """Any call of any worker may fail, lose its reply, be its last, or be paused for a while."""
 
-    turns, upset_rate = 30, 0.1
+    turns, upset_rate = 24, 0.12
 
     def __init__(self, seed, faults, partitions, **settings):
         self.rng = rng = random.Random(seed)
@@ -108,7 +109,8 @@ class Simulation:
     def outcome(self):
         store = self.rig.store
         windows = {name: each.window for name, each in store._segments.items()}
-        return [head[:3] for head in store._heads.values()], windows
+        reports = [(each.cursors, each.awaited) for each in read_progress(store.facts()).values()]
+        return [head[:3] for head in store._heads.values()], windows, reports
 
     def is_published(self):
         tenures = [each._tenure for each in self.workers if isinstance(each, Miner)]

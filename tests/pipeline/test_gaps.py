@@ -90,6 +90,16 @@ def test_a_truncated_partition_is_read_on_from_the_cut(caplog, size):
     rig.assert_holds(items_of(old + new))
 
 
+def test_a_truncation_of_records_that_were_not_yet_read_does_not_hold_up_the_clock(caplog):
+    rig, feed = Rig(2), sales(30)
+    rig.run(feed[:10])
+    rig.store.note_end(0, 9, rig.store.head(0).source)
+    rig.send(feed[10:], partition=1)
+    rig.settle()
+    assert_gaps(rig, caplog, 1, lost=4)
+    rig.assert_holds(items_of(feed))
+
+
 def test_added_partitions_are_read_from_their_start_whatever_start_from_says(caplog):
     rig, feed = Rig(start_from="latest"), sales(40)
     rig.run()

@@ -73,12 +73,10 @@ class MemoryConsumer:
     def poll(self, timeout_s: float) -> list[Batch]:
         """Wait at most this long for records, and give a batch for every assigned partition."""
         with self._topic.changed:
-            if self._topic_id != self._topic.id:
-                self._topic_id, self._positions = self._topic.id, {}
-                raise OutOfRangeError(f"the topic {self._topic.name} was deleted and created again")
             self._topic.changed.wait_for(self._has_unread, timeout_s)
             limit = max(1, POLL_RECORDS // max(1, len(self._assigned)))
             batches = [part.read(self._position(part), limit) for part in self._assigned]
+            self._check_id()
             self._positions = {batch.partition: batch.end for batch in batches}
             return batches
 
@@ -99,12 +97,18 @@ class MemoryConsumer:
                 self.assign([])
                 self._topic.rebalance(self._group)
 
+    def _check_id(self) -> None:
+        if self._topic_id != self._topic.id:
+            self._topic_id, self._positions = self._topic.id, {}
+            raise OutOfRangeError(f"the topic {self._topic.name} was deleted and created again")
+
     def _has_unread(self) -> bool:
         return any(self._position(partition) < partition.end for partition in self._assigned)
 
     def _position(self, partition: Partition) -> int:
         if partition.number not in self._positions:
             self._positions[partition.number] = self._resume(partition.number)
+        self._check_id()
         position = self._positions[partition.number]
         if not partition.first <= position <= partition.end:
             raise OutOfRangeError(
