@@ -58,7 +58,7 @@ class Fleet(Deployment):
 
         def is_dealt():
             group = self.admin.describe_groups([name])[name]
-            assert (group["group_state"], len(group["members"])) == ("Stable", how_many)
+            assert (group["group_state"], len(group["members"])) == ("Stable", how_many), group
 
         self.eventually(is_dealt)
 
@@ -104,6 +104,7 @@ class Fleet(Deployment):
         except TimeoutError:
             print(self.log())
             raise failures[0] from None
+        assert "Traceback" not in self.log(), self.log()
 
     def check(self):
         """Hold everything that a user can see to an independent account of what was sent."""
@@ -115,7 +116,6 @@ class Fleet(Deployment):
         self._check_alerts()
         rejected = {record.value for record in self.records("rejected")}
         assert_same(rejected, self.feed.rejected(), "the rejected topic")
-        assert "Traceback" not in self.log()
 
     def clock(self, segment="all"):
         return _seconds(self.hash("window", segment)["end"] or "1970-01-01T00:00Z")

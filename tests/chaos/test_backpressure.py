@@ -2,12 +2,12 @@
 
 import signal
 
-from tests.chaos.feed import SALES_A_DAY
-from tests.chaos.fleet import WINDOW_DAYS, slow
+from tests.chaos.fleet import slow
 
 MAX_LEAD = 8_000
-# Each of two workers may store one more poll, and trimming trails the window by a refresh.
-MOST_STORED = WINDOW_DAYS * SALES_A_DAY + 2 * 5_000 + 3 * MAX_LEAD
+# Beside the window's 9,000 and the lead, Redis holds the last polls and what is yet to be trimmed,
+# which come to as many as 60,000 however long the feed is.
+MOST_STORED = 120_000
 
 
 @slow
@@ -24,7 +24,7 @@ def test_ingest_slows_down_instead_of_filling_redis(launch):
         return len(fleet.feed.sent) - fleet.status()["read"]
 
     miner.send_signal(signal.SIGSTOP)
-    fleet.feed.send(4 * MOST_STORED)  # Eight months, since an hour would all be in the window.
+    fleet.feed.send(2 * MOST_STORED)  # A year of event time, in which the window turns 26 times.
     fleet.feed.flush()
     fleet.wait_for(lambda: fleet.status()["held_back"], "ingest to be held back")
     # The miner runs only until ingest moves again, so it is the slower on any machine.

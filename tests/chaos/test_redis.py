@@ -9,7 +9,6 @@ from tests.chaos.proxy import proxy_to
 from tests.redis_servers import HOST, SERVICE, redis_cluster, redis_node, sentinel_group
 
 
-@slow
 def test_a_restart(launch, stack):
     node = stack.enter_context(redis_node())
     fleet = launch("kafka-python", redis=node.url)
@@ -73,6 +72,7 @@ def test_a_full_database_that_is_then_given_room(launch, stack):
         node.client.config_set("maxmemory", 0)
 
 
+@slow
 def test_replies_are_lost_after_their_writes_were_applied(launch, stack):
     proxy = stack.enter_context(proxy_to(stack.enter_context(redis_node()).port))
     fleet = launch("confluent", redis=proxy.url)
