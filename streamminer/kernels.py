@@ -4,17 +4,22 @@ Kernels release the GIL and run on plain threads. Numba's own ``parallel=True`` 
 times slower, and its default thread pools are unsafe either across threads or across a fork.
 """
 
+import inspect
 import logging
 import os
+import re
+import sys
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -40,13 +45,51 @@ log = logging.getLogger(__name__)
 # Kernels borrow their arrays and allocate none. Without reference counting (`_nrt`), they compile
 # much faster, and an inlined call costs nothing.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_NO_FOLDER = "No folder can hold compiled code: set NUMBA_CACHE_DIR."
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """Loads kernels without waking the compiler, which takes longer than most commands do."""
+    """Compiled code on disk, in files that are named for all that went into it.
+
+    Numba's own cache misses an edit to a file that a kernel imports from, and processes that save
+    at once can be handed each other's code. To load, it wakes the compiler, which takes longer
+    than most commands do.
+    """
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._sources = _sources(function.__module__)  # Now, before an upgrade replaces them.
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._load_overload(signature, context)
+        saved = self._file(signature, context.codegen()).load(None)
+        return saved and self._impl.rebuild(context, saved)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            self._impl.locator.ensure_cache_path()
+            self._file(signature, compiled.codegen).save(None, self._impl.reduce(compiled))
+        except OSError:
+            _say_once(logging.WARNING, _NO_FOLDER)
+
+    def _file(self, signature: Any, codegen: Any) -> Any:
+        origin = f"{numba.__version__}{codegen.magic_tuple()}{signature}{self._sources}"
+        name = f"{self._impl.filename_base}.{sha256(origin.encode()).hexdigest()[:16]}"
+        return IndexDataCacheFile(self.cache_path, name, source_stamp=None)
+
+
+@cache
+def _sources(module: str) -> str:
+    """The text of a module and of those that it imports from: all that its kernels can inline."""
+    imported = re.findall(rf"^from ({__package__}\.\S+) import", _text(module), re.MULTILINE)
+    inlined = (
+        _sources(each) if "@subroutine\n" in _text(each) else _text(each) for each in imported
+    )
+    return _text(module) + "".join(inlined)
+
+
+@cache
+def _text(module: str) -> str:
+    return inspect.getsource(sys.modules[module])
 
 
 def kernel(function: Function) -> Function:
@@ -55,17 +98,19 @@ def kernel(function: Function) -> Function:
     try:
         compiled._cache = _Cache(function)
     except RuntimeError:
-        _say_once(logging.WARNING, "No folder can hold compiled code: set NUMBA_CACHE_DIR.")
+        _say_once(logging.WARNING, _NO_FOLDER)
     return cast(Function, compiled)
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a function that only the kernels of the same file call."""
+    """Compile a function that only kernels call."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def in_parallel(work: Callable[[Part], Outcome], parts: Sequence[Part]) -> list[Outcome]:
     """Do ``work`` on every part at once, the first on the calling thread."""
+    if not threading.main_thread().is_alive():  # The program is ending, and pools take no work.
+        return list(map(work, parts))
     others = [_pool().submit(work, part) for part in parts[1:]]
     return [work(parts[0]), *(other.result() for other in others)]
 
