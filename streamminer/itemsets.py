@@ -21,9 +21,9 @@ class Itemset(NamedTuple):
 
 
 class Itemsets(Listing[Itemset]):
-    """Frequent itemsets. Index with a slice, positions or a mask."""
+    """Frequent itemsets. Index with a slice, positions, a mask or the name of a column."""
 
-    _ROW, _NOUN = Itemset, "itemsets"
+    _ROW, _NOUN = Itemset, "itemset"
     _FIELDS, _SHOWN = Itemset._fields, (*Itemset._fields, "support")
 
     def _check(self, filters: FilterSettings) -> None:

@@ -17,9 +17,11 @@ from streamminer.analysis.filters import Sieve
 from streamminer.analysis.measures import measure
 from streamminer.analysis.order import by_measure
 from streamminer.catalog import Catalog
+from streamminer.errors import InputError
 from streamminer.kernels import Int64s
 from streamminer.nodes import ROOT, Nodes
 from streamminer.settings import FilterSettings, parse
+from streamminer.settings.filters import MEASURES
 
 if TYPE_CHECKING:
     import polars as pl
@@ -51,6 +53,7 @@ class Listing(Sequence[Row]):
 
     @property
     def n_baskets(self) -> int:
+        """How many baskets were mined."""
         return int(self.tree.counts[ROOT])
 
     @property
@@ -64,7 +67,15 @@ class Listing(Sequence[Row]):
         return measure(asked.measure[0], self.tree, self._rows)
 
     def filter(self, **filters: Any) -> Self:
-        """Keep those that pass some filters, given as the keywords of ``FilterSettings``."""
+        """Keep those that pass some filters, such as ``where="lift>=2", top=10``.
+
+        All take ``where``, ``with_item``, ``without_item``, ``closed``, ``maximal``, ``sort_by``,
+        ``top`` and ``measure``. Rules also take ``with_antecedent``, ``with_consequent``,
+        ``without_antecedent``, ``without_consequent``, ``non_redundant`` and ``fdr``.
+        """
+        for name, value in filters.items():
+            if name.startswith("min_") and name[4:] in MEASURES:
+                raise InputError(f"{name} is for mining; here, use where='{name[4:]}>={value}'")
         return self.filtered(parse(FilterSettings, filters))
 
     def filtered(self, filters: FilterSettings, catalog: Catalog | None = None) -> Self:
@@ -125,9 +136,10 @@ class Listing(Sequence[Row]):
 
     def write(self, path: str | PathLike[str], *measures: str) -> None:
         """Write a .csv, .tsv, .jsonl, .json, .parquet or .xlsx file, as ``in_order`` has them."""
-        form = exports.form_of(Path(path))
+        path = Path(path).expanduser()
+        form = exports.form_of(path)
         pages = self.filter(measure=measures).column_pages(form)
-        with exports.creating(Path(path), form) as stream:
+        with exports.creating(path, form) as stream:
             exports.write_pages(pages, form, stream)
 
     def __len__(self) -> int:
@@ -138,11 +150,21 @@ class Listing(Sequence[Row]):
         rows = chain.from_iterable(zip(*page.values(), strict=True) for page in pages)
         return map(partial(tuple.__new__, self._ROW), rows)
 
+    def __reversed__(self) -> Iterator[Row]:
+        return iter(self[::-1])
+
     @overload
     def __getitem__(self, index: int) -> Row: ...
     @overload
+    def __getitem__(self, index: str) -> NDArray[Any]: ...
+    @overload
     def __getitem__(self, index: slice | NDArray[Any]) -> Self: ...
-    def __getitem__(self, index: int | slice | NDArray[Any]) -> Row | Self:
+    def __getitem__(self, index: int | str | slice | NDArray[Any]) -> Row | NDArray[Any] | Self:
+        if isinstance(index, str):
+            if index not in self._FIELDS:
+                return self.measure(index)
+            column = self._arrays(index)[index]
+            return np.fromiter(column, object, len(self)) if index in exports.SIDES else column
         if isinstance(index, int | np.integer):
             return next(iter(self[np.array([index])]))
         chosen = not isinstance(index, slice) and np.asarray(index).dtype != np.bool_
@@ -156,7 +178,8 @@ class Listing(Sequence[Row]):
         return display.as_html(self.in_order()[:_PREVIEW].readable(), self._caption())
 
     def _caption(self) -> str:
-        return f"{_PREVIEW} of " * (len(self) > _PREVIEW) + f"{len(self):,} {self._NOUN}"
+        total = f"{len(self):,} {self._NOUN}{'s' * (len(self) != 1)}"
+        return f"{_PREVIEW} of {total}" if len(self) > _PREVIEW else total
 
     @property
     def _rows(self) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from streamminer.analysis.order import by_interest
 from streamminer.baskets import Item
 from streamminer.catalog import Catalog
 from streamminer.itemsets import Itemsets, for_itemsets
-from streamminer.kernels import Floats, Int32s, Int64s
+from streamminer.kernels import Floats, Int64s
 from streamminer.listing import Listing
 from streamminer.settings import FilterSettings
 
@@ -31,40 +31,37 @@ class Rule(NamedTuple):
 
 
 class Rules(Listing[Rule]):
-    """Strong rules. Each measure is an array; index with a slice, positions or a mask.
+    """Strong rules. Index with a slice, positions, a mask or the name of a column.
 
     ``nodes`` has a row for each rule: the nodes of its antecedent, its consequent and their union.
     """
 
-    _ROW, _NOUN, _SHOWN = Rule, "rules", Rule._fields
+    _ROW, _NOUN, _SHOWN = Rule, "rule", Rule._fields
     _FIELDS = (*_SHOWN[:3], "antecedent_count", "consequent_count", "baskets", *_SHOWN[3:])
 
     @property
-    def antecedents(self) -> Int32s:
-        return self.nodes[:, 0]
-
-    @property
-    def consequents(self) -> Int32s:
-        return self.nodes[:, 1]
-
-    @property
     def antecedent_counts(self) -> Int64s:
-        return self.tree.counts[self.antecedents].astype(np.int64)
+        """How many baskets hold each antecedent."""
+        return np.asarray(self.tree.counts[self.nodes[:, 0]], np.int64)
 
     @property
     def consequent_counts(self) -> Int64s:
-        return self.tree.counts[self.consequents].astype(np.int64)
+        """How many baskets hold each consequent."""
+        return np.asarray(self.tree.counts[self.nodes[:, 1]], np.int64)
 
     @property
     def support(self) -> Floats:
-        return self.counts / self.n_baskets
+        """The share of all baskets that hold both sides of each."""
+        return measure("support", self.tree, self.nodes)
 
     @property
     def confidence(self) -> Floats:
-        return self.counts / self.antecedent_counts
+        """The share of each antecedent's baskets that hold the consequent."""
+        return measure("confidence", self.tree, self.nodes)
 
     @property
     def lift(self) -> Floats:
+        """Each confidence over the consequent's share of all baskets."""
         return measure("lift", self.tree, self.nodes)
 
     def _default_order(self) -> Int64s:
@@ -72,8 +69,8 @@ class Rules(Listing[Rule]):
 
     def _as_mlxtend(self) -> dict[str, Any]:
         return {
-            "antecedents": self._frozensets(self.antecedents),
-            "consequents": self._frozensets(self.consequents),
+            "antecedents": self._frozensets(self.nodes[:, 0]),
+            "consequents": self._frozensets(self.nodes[:, 1]),
             "antecedent support": self.measure("antecedent_support"),
             "consequent support": self.measure("consequent_support"),
             **self._arrays("support", "confidence", "lift"),

@@ -181,3 +181,11 @@ def test_a_result_keeps_its_catalog_for_later_filters(across_levels):
 def test_levels_combine_with_a_level_and_with_ignore(across_levels):
     result = across_levels(level="aisle", also_level="floor", ignore="floor=bar")
     assert naive.as_counts(result.itemsets) == {("Bread",): 3, ("floor=Food",): 3, ("new",): 1}
+
+
+def test_a_rule_is_redundant_even_if_only_a_much_shorter_one_is_as_confident():
+    baskets = [[*"abcx"], [*"abc"], [*"ab"], [*"ac"], [*"bc"], *[[*"ax"]] * 5]
+    result = sm.mine(baskets, min_count=1, min_confidence=0.5)
+    rule = ("a", "b", "c"), ("x",)
+    assert rule in naive.as_counts(result.rules)
+    assert rule not in naive.as_counts(result.rules.filter(non_redundant=True))

@@ -39,3 +39,19 @@ def test_a_grown_tree_counts_like_brute_force_either_way(first, second, counted,
         count_by_bitmaps(tree, nodes[-3:], every_item, parts[2]).tolist()
         == by_tree[1:][-3:].tolist()
     )
+
+
+def test_a_tree_follows_new_items_by_the_hundred_and_baskets_that_leave():
+    first, second = np.random.default_rng(0).integers(150, size=(2, 400, 6)).tolist()
+    second += [[item + 100 for item in basket] for basket in second]
+    early, whole = Baskets.from_lists(first), Baskets.from_lists(first + second)
+    tree = HashTree(find_frequent(early, 2, MiningSettings()))
+    tree.insert(find_frequent(whole, 2, MiningSettings()))
+    counts = np.zeros(tree.size, np.int32)
+    tree.count(whole, 1, counts)
+    tree.count(early, -1, counts)
+
+    itemsets = tree.nodes(counts, whole.items).tuples(np.arange(1, tree.size))
+    expected = naive.itemsets(second, 1)
+    assert sorted(itemsets) == sorted(naive.itemsets(first + second, 2))
+    assert counts.tolist() == [0, *(expected.get(itemset, 0) for itemset in itemsets)]
