@@ -49,12 +49,18 @@ _NAMES = {
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 
 
-def __getattr__(name: str) -> Any:
+def _look_up(name: str) -> Any:
     if name == "__all__":
         return __dir__()
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     if name in _MODULES:
         return getattr(import_module(f"streamminer.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # Or a type checker would take any misspelt name for one of these.
+    __getattr__ = _look_up
 
 
 def __dir__() -> list[str]:

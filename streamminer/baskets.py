@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 
@@ -89,8 +89,15 @@ class Baskets:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, rows: slice) -> Self:
-        """Give a run of the baskets, which shares their memory."""
+    @overload
+    def __getitem__(self, rows: int) -> tuple[Item, ...]: ...
+    @overload
+    def __getitem__(self, rows: slice) -> Self: ...
+    def __getitem__(self, rows: int | slice) -> tuple[Item, ...] | Self:
+        """Give one basket's items, or a run of the baskets, which shares their memory."""
+        if not isinstance(rows, slice):
+            row = range(len(self))[rows]
+            return next(iter(self[row : row + 1]))
         start, stop, step = rows.indices(len(self))
         if step != 1:
             return self.take(np.arange(start, stop, step))
@@ -99,8 +106,9 @@ class Baskets:
 
     def __iter__(self) -> Iterator[tuple[Item, ...]]:
         flat = [self.items[item_id] for item_id in self.item_ids.tolist()]
+        key = item_order if len(set(map(type, flat))) > 1 else None
         for start, end in pairwise(self.offsets.tolist()):
-            yield tuple(sorted(flat[start:end], key=item_order))
+            yield tuple(sorted(flat[start:end], key=key))
 
     def __repr__(self) -> str:
         return f"<{len(self):,} baskets of {len(self.items):,} items>"
@@ -141,7 +149,10 @@ def clean_item(item: Any) -> Item:
 
 def _distinct_items(raw: Sequence[Any]) -> tuple[Int32s, list[Item]]:
     """Number items by their cleaned text, so that 123, "123" and " 123" are one."""
-    cleaned = _already_clean(raw) or list(map(clean_item, raw))
+    cleaned = _already_clean(raw)
+    if cleaned and len({"", *cleaned}) > len(cleaned):
+        return np.arange(len(cleaned), dtype=np.int32), cleaned
+    cleaned = cleaned or list(map(clean_item, raw))
     mapping, texts = number_values(list(map(str, cleaned)), blank="")
     if len(texts) == len(raw):
         return mapping, cleaned
@@ -160,8 +171,12 @@ def _as_collections(baskets: Iterable[Iterable[Any]]) -> list[Collection[Any]]:
     if isinstance(baskets, str | bytes | Mapping) or not isinstance(baskets, Iterable):
         raise InputError(f"baskets must be a list of lists, not {type(baskets).__name__}")
     is_matrix = isinstance(baskets, np.ndarray) and baskets.ndim == 2 and baskets.shape[1] > 2
-    if is_matrix and np.isin(np.asarray(baskets), (0, 1)).all():
-        raise InputError("a matrix of 0 and 1 names no items; pass it as a data frame")
+    is_sparse = hasattr(baskets, "tocsr")
+    if is_sparse or (is_matrix and np.isin(np.asarray(baskets), (0, 1)).all()):
+        raise InputError(
+            "a matrix of 0 and 1 names no items; pass the lists that it was made from, "
+            "or a data frame with a column for each item"
+        )
     lists: list[Any] = list(baskets)
     kinds = set(map(type, lists))
     for kind in kinds:

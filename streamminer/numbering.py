@@ -23,6 +23,7 @@ DROPPED = -1
 _MULTIPLIER = np.uint64(secrets.randbits(64) | 1)
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 _LONGEST_CODE = 14
+_FEW_VALUES = 200
 _BLOCK = 8_192
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
@@ -43,6 +44,8 @@ def number_values(values: Sequence[Any], blank: str | None = None) -> Numbered:
 
 def number_items(values: Sequence[Any]) -> Numbered:
     """Number any hashable values by the quickest way for their kind."""
+    if len(values) < _FEW_VALUES:
+        return number_values(values)
     # The kernel reads every byte, so it beats a dictionary on codes and loses on long names.
     codes = all(isinstance(value, str) and len(value) <= _LONGEST_CODE for value in values[:50])
     return _number_integers(values) or (codes and number_texts(values)) or number_values(values)

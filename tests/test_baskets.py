@@ -47,8 +47,18 @@ def test_slices_rows_and_joins_keep_the_baskets():
     baskets = sm.Baskets.from_lists([["a"], ["b", "c"], [], ["d"]])
     joined = sm.Baskets.concat([baskets[1:], sm.Baskets.from_lists([["d", "e"]]), baskets[::-3]])
     assert list(joined.take(np.array([0, 1, 3, 5]))) == [("b", "c"), (), ("d", "e"), ("a",)]
+    assert (baskets[1], baskets[-1], len(baskets[3:1])) == (("b", "c"), ("d",), 0)
+    assert list(baskets.take(np.array([0, 3]))) == [("a",), ("d",)]
+    for row in (4, -1):
+        with pytest.raises(IndexError):
+            baskets.take(np.array([row]))
     with pytest.raises(IndexError):
-        baskets.take(np.array([4]))
+        baskets[4]
+
+
+@pytest.mark.parametrize("items", [["a", "a"], ["a", ""]])
+def test_tidy_items_may_still_be_repeated_or_blank(items):
+    assert list(sm.Baskets.from_ids([0, 2], [0, 1], items)) == [("a",)]
 
 
 def _count_itemsets(seed):
