@@ -18,6 +18,7 @@ UNIT = 2**14
 """The stored weight that stands for 1."""
 
 _DENSE_LINKS = 128
+_SMALLEST_HALF = 32
 # Confidences overlap where regression weights share the credit, so they count for less.
 _CONFIDENCE_SHARE = 0.6
 _CONFIDENCE_DOUBT = 20
@@ -67,13 +68,28 @@ def _basket_weights(sizes: Int64s, tuning: Tuning) -> Floats:
 def _ease(gram: Floats, ridge: float) -> list[NDArray[Any]]:
     """Give the largest weights from each item, of either sign. It overwrites ``gram``."""
     gram[np.diag_indices_from(gram)] += ridge
-    weights = np.linalg.inv(gram)
+    weights = _invert(gram)
     weights /= -weights.diagonal()
     np.fill_diagonal(weights, 0)
     width = min(_DENSE_LINKS, len(gram))
-    columns = np.argpartition(-np.abs(weights, out=gram), width - 1)[:, :width].ravel()
+    columns = np.argpartition(-np.abs(weights), width - 1)[:, :width].ravel()
     rows = np.arange(len(gram)).repeat(width)
     return [rows, columns, weights[rows, columns]]
+
+
+def _invert(matrix: Floats) -> Floats:
+    """Invert a positive definite matrix in place, by halves: symmetry saves half of the work."""
+    half = len(matrix) // 2
+    if half < _SMALLEST_HALF:
+        matrix[:] = np.linalg.inv(matrix)
+        return matrix
+    first, between, last = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
+    solved = _invert(first) @ between
+    last -= between.T @ solved
+    between[:] = -solved @ _invert(last)
+    first -= between @ solved.T
+    matrix[half:, :half] = between.T
+    return matrix
 
 
 def _confidences(pairs: Pairs, ridge: float) -> list[NDArray[Any]]:

@@ -2,24 +2,25 @@ import numpy as np
 import pytest
 
 from streamminer.baskets import Baskets
-from streamminer.recommend import Tuning, fit, fitting
+from streamminer.recommend import Tuning, fit, fitting, weights
 
 
 def first(model, *cart):
     return model.recommend(cart, 1)[0]
 
 
-def test_scores_are_those_of_a_ridge_regression_on_the_other_items():
-    table = np.random.default_rng(0).random((400, 8)) < np.linspace(0.2, 0.6, 8)
+def test_scores_are_those_of_a_ridge_regression_on_the_other_items(monkeypatch):
+    monkeypatch.setattr(weights, "_SMALLEST_HALF", 1)
+    table = np.random.default_rng(0).random((400, 9)) < np.linspace(0.2, 0.6, 9)
     table = table[table.sum(axis=1) >= 2]
     model = fit(
         Baskets.from_lists(map(np.flatnonzero, table)),
         tuning=Tuning(ridge=30, half_life=np.inf, size_power=0, popularity=0),
     )
-    for item, score, _ in model.recommend([0, 1], 6):
-        others = np.vstack([np.delete(table, item, axis=1), np.sqrt(30) * np.eye(7)])
-        weights = np.linalg.lstsq(others, np.append(table[:, item], np.zeros(7)))[0]
-        assert score == pytest.approx(weights[:2].sum(), abs=1e-4)
+    for item, score, _ in model.recommend([0, 1], 7):
+        others = np.vstack([np.delete(table, item, axis=1), np.sqrt(30) * np.eye(8)])
+        solved = np.linalg.lstsq(others, np.append(table[:, item], np.zeros(8)))[0]
+        assert score == pytest.approx(solved[:2].sum(), abs=1e-4)
 
 
 def test_the_model_does_not_depend_on_how_items_are_numbered(shop):
