@@ -194,7 +194,7 @@ class Miner:
 
     def _start_over(self) -> None:
         if self._caught_up:
-            log.warning("Redis no longer holds what this miner read or wrote, so it starts over.")
+            log.warning("What this miner read or wrote in Redis has changed, so it starts over.")
         self._tenure = None
 
     def _is_backfill(self, tenure: Tenure) -> bool:

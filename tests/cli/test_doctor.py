@@ -5,7 +5,7 @@ import pytest
 import redis
 from kafka import KafkaAdminClient
 
-from streamminer.adapters.kafka import KafkaBroker
+from streamminer.adapters import connect_broker
 from streamminer.adapters.redis import RedisStore
 from streamminer.pipeline.ingest import Ingest
 from streamminer.ports import Record
@@ -25,7 +25,7 @@ def doctor(*flags):
 
 @pytest.fixture
 def broker(servers, kafka_address):
-    with closing(KafkaBroker(kafka_address)) as broker:
+    with closing(connect_broker(Settings(kafka=kafka_address))) as broker:
         yield broker
 
 

@@ -93,11 +93,13 @@ class Simulation:
         while not self.is_over():
             self.act()
         self.fault_rate = self.full_turns = 0
+        if self.rng.random() < 0.2:
+            self.depose_a_miner()
         self.finish_feed()
         for _ in range(200):
             self.rig.now_ms += 4_000_000  # Every periodic check is due.
             before = self.outcome()
-            busy = [worker.step() for worker in self.workers]
+            busy = list(map(self.step, range(len(self.workers))))
             if not any(busy) and self.outcome() == before and self.is_published():
                 return self
         raise AssertionError("the workers never come to rest")
@@ -146,17 +148,19 @@ class Simulation:
 
     def step(self, at):
         if at in self.running:  # It is paused within a step.
-            return
+            return True
         self.running.add(at)
         outer, self.current = self.current, self.workers[at]
+        busy = True
         try:
             with suppress(UnavailableError):
-                self.current.step()
+                busy = self.current.step()
         except Killed:
             kill(self.current)
             self.workers[at] = self.start(type(self.current))
         self.current = outer
         self.running.remove(at)
+        return busy
 
     def fault(self, call, keywords=()):
         if call == "append" and self.full_turns and not keywords["urgent"]:
@@ -192,8 +196,31 @@ class Simulation:
         return member.port._topic.changed._is_owned()
 
     def die(self, *_):
-        if self.fault_rate:
-            raise Killed
+        raise Killed
+
+    def depose_a_miner(self):
+        """Have one send its rules after its successor's, and die, with no takeover to follow."""
+        miner, port = self.workers[1], self.workers[1]._broker
+
+        def go_on():
+            self.send()
+            for other in [*range(len(self.workers))] * 3:
+                self.rig.now_ms += 900
+                self.step(other)
+
+        def publish(topic, records):
+            if (records := list(records)) and topic == "pos.rules":
+                kill(miner)
+                self.workers.append(self.start(Miner))
+                go_on()
+                port.port.publish(topic, records)
+                self.current = self.start(Ingest)  # A miner in its place would rebalance them all.
+                raise Killed
+            port.port.publish(topic, records)
+
+        port.publish = publish
+        go_on()
+        del port.publish
 
     # The feed
 
