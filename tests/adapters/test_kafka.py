@@ -5,11 +5,11 @@ import logging
 import subprocess
 import sys
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 
 import confluent_kafka
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.admin import ConfigResource
 from kafka.record import default_records
 
@@ -194,6 +194,37 @@ def test_a_member_that_stops_fetching_is_replaced(broker, name, join, monkeypatc
         with pytest.raises(UnavailableError, match="stopped sending"):
             wait_until(lambda: not member.poll(0))
     member.poll_until(lambda: member.values[0] == [b"a"])
+
+
+@pytest.mark.parametrize("broker", ["kafka-python"], indirect=True)
+def test_a_log_that_was_cut_and_has_grown_again_is_out_of_range(broker, name, join, monkeypatch):
+    def diverged(*_):
+        raise errors.LogTruncationError({})
+
+    broker.create(name, partitions=1)
+    member = join()
+    member.catch_up()
+    with monkeypatch.context() as patch:
+        patch.setattr(KafkaConsumer, "poll", diverged)
+        with pytest.raises(OutOfRangeError, match="lost records that were read"):
+            member.poll()
+    member.catch_up()
+    assert member.resumed == [0, 0]
+
+
+def test_a_member_that_paused_too_long_resumes_afresh(broker, admin, name, join, monkeypatch):
+    def resumed_again():
+        with suppress(UnavailableError):
+            member.poll()
+        return len(member.resumed) > 1
+
+    monkeypatch.setattr(config, "_SESSION_TIMEOUT_MS", 1_500)
+    monkeypatch.setattr(config, "_MAX_POLL_INTERVAL_MS", 1_500)
+    broker.create(name, partitions=1)
+    member = join()
+    member.catch_up()
+    wait_until(lambda: not admin.describe_groups([name])[name]["members"])
+    wait_until(resumed_again, 20)
 
 
 def test_the_protocol_of_kafka_2_4_is_enough(kafka_address, name, monkeypatch):

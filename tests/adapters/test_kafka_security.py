@@ -4,6 +4,7 @@ import gc
 import logging
 import re
 import socket
+import socketserver
 import threading
 import time
 import traceback
@@ -148,6 +149,20 @@ def test_a_refusal_names_its_cause_and_no_secret(
     shown = [*traceback.format_exception(raised.value), caplog.text, *capfd.readouterr()]
     shown += [repr(settings), repr(config.admin(Endpoint(settings)))]
     assert not re.search(f"{WRONG}|{PASSWORD}|{PLAIN_PASSWORD}", "".join(shown))
+
+
+def test_a_port_of_another_protocol_is_named(monkeypatch):
+    class Greeter(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(1024)
+            self.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    monkeypatch.setattr(config, "CONNECT_TIMEOUT_MS", 200)
+    with socketserver.TCPServer(("127.0.0.1", 0), Greeter) as web, ExitStack() as stack:
+        threading.Thread(target=web.serve_forever, args=[0.01]).start()
+        stack.callback(web.shutdown)
+        with pytest.raises(StateError, match="does not speak Kafka's protocol"):
+            connect_broker(ServerSettings(kafka=f"127.0.0.1:{web.server_address[1]}")).describe("a")
 
 
 def test_a_broker_that_hangs_in_the_handshake_is_unavailable(monkeypatch):

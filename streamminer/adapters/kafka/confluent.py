@@ -131,6 +131,8 @@ class ConfluentMember:
         )
 
     def _failure(self, error: KafkaError) -> StreamminerError:
+        if error.code() == KafkaError._MAX_POLL_EXCEEDED:
+            self._lost(self._client, [])  # The next assign() would make it a mere revocation.
         if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
             denial = errors.GroupAuthorizationFailedError(self._group)
             return translate(self._endpoint, self._topic, "Read", denial)

@@ -97,6 +97,7 @@ class GroupConsumer:
         if self._positions.get(partition, offset) != offset:
             self._positions[partition] = int(offset)
             self._member_in_step = False
+            self._stalled_checks = 0
 
     def commit(self, offsets: Mapping[int, int]) -> None:
         """Tell the group how far it has come, for lag tools only."""
