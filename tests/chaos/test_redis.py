@@ -64,8 +64,7 @@ def test_a_full_database_that_is_then_given_room(launch, stack):
     fleet = launch("kafka-python", redis=node.url)
     with fleet.under_load():
         node.client.config_set("maxmemory", node.client.info("memory")["used_memory"] // 2)
-        for role in "ingest", "miner":
-            fleet.wait_for_log(f"The {role} is waiting for a server")
+        fleet.wait_for_log("It is full")
         fleet.wait_for(
             lambda: fleet.get("/v1/rules", fleet.of("api")[0].port).get("total"), "rules"
         )
