@@ -30,8 +30,9 @@ from streamminer.settings import (
 
 log = logging.getLogger(__name__)
 
-_INGEST = ServerSettings, "start_from", "rejected_payload", "ingest_workers", FeedSettings
-_MINER = WindowSettings, PublishSettings, DriftSettings, ItemSettings, ServerSettings
+_WRITER = ServerSettings, "rejected_payload", "max_lead"
+_INGEST = *_WRITER, "start_from", "ingest_workers", FeedSettings
+_MINER = *_WRITER, WindowSettings, PublishSettings, DriftSettings, ItemSettings
 _API = HttpSettings, "name", RedisSettings, ItemSettings
 _PROCESS = "host", "health_port", "log_format"
 _NAP_S = 0.05

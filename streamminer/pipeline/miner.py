@@ -55,7 +55,7 @@ class Miner:
         self._membership: Consumer | None = None
         self._tenure: Tenure | None = None
         self._caught_up = self._ended = False
-        self._refresh_at_us = 0
+        self._refresh_at_us = self._refresh_took_us = 0
         self._given_facts = layout.given_facts(settings)
         # Sums of offsets, which show how much has happened since, and when each last moved.
         self._read = self._entered = self._saved = 0
@@ -70,8 +70,11 @@ class Miner:
         """Read on, and refresh if that is due. Otherwise wait, for at most the time given."""
         more = self.read()
         now_us = self._now_us()
-        if (now_us >= self._refresh_at_us or self._has_read_much()) and self.refresh():
+        # Hundreds of stores take seconds to refresh, which must leave a backlog time to be read.
+        due_us = self._refresh_at_us + (2 * self._refresh_took_us if more else 0)
+        if (now_us >= due_us or self._has_read_much()) and self.refresh():
             self._refresh_at_us = now_us + self._settings.refresh
+            self._refresh_took_us = self._now_us() - now_us
         elif not more:
             due_s = (self._refresh_at_us - now_us) / 1e6
             overdue_s = _CATCHING_UP_NAP_S if self._tenure else timeout_s
@@ -179,8 +182,8 @@ class Miner:
     def _hold(self, shards: set[int], facts: Mapping[str, str]) -> Tenure | None:
         """Go on with the tenure, or begin one if there are new shards or new logs."""
         layout.compare_facts(facts, self._given_facts)
-        shards = shards if facts.get("segment_by") else shards & {layout.shard_of(ALL)}
-        tenure = self._tenure
+        possible = set(range(layout.SHARDS)) if facts.get("segment_by") else {layout.shard_of(ALL)}
+        shards, tenure = shards & possible, self._tenure
         if tenure and tenure.facts.get("logs_id") != facts.get("logs_id"):
             self._start_over()
         elif tenure and shards and shards <= tenure.shards:
@@ -188,6 +191,9 @@ class Miner:
             return tenure
         self._tenure = tenure = None  # Two windows need not fit in memory.
         if shards:
+            if self._horizon_us is None:  # A replay has nobody to take over from.
+                share = len(shards) / len(possible)
+                log.info("This miner takes over %.0f%% of the segments.", 100 * share)
             models = bool(self._fitter)
             self._tenure = Tenure(self._store, self._settings, self._items, shards, models=models)
         return self._tenure

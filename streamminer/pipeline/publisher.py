@@ -57,7 +57,7 @@ class Publisher:
         """Store where a miner that is catching up stands, without publishing a generation."""
         self._report_rejections(tenure)
         position = tenure.follower.position
-        for name, (view, writer, past) in tenure._segments.items():
+        for name, (view, writer, past) in tenure.segments.items():
             blobs = with_mark(past.changes(), position.mark, view.blobs())
             writer.write(NO_GENERATION, blobs, position=position if name == ALL else None)
 

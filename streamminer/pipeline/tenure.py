@@ -33,7 +33,7 @@ class Tenure:
         claims = {name: self._claim(name) for name in self._own([ALL, *sorted(store.segments())])}
         marks = [past.stored_mark for _, past in claims.values() if past.stored_mark]
         self.follower = Follower(store, settings, items, marks)
-        self._segments = {name: Segment(self._view(name), *claim) for name, claim in claims.items()}
+        self.segments = {name: Segment(self._view(name), *claim) for name, claim in claims.items()}
         self._refilling = self._short_of_their_marks()
         self.miners: dict[str, SegmentMiner] = {}
         """Empty until the window is ready, and whenever it is unsure what reached the topics."""
@@ -42,7 +42,7 @@ class Tenure:
         """Let go of the segments of all other shards."""
         if shards != self.shards:
             self.shards = shards
-            self._segments = {name: self._segments[name] for name in self._own(self._segments)}
+            self.segments = {name: self.segments[name] for name in self._own(self.segments)}
             self.miners = {name: self.miners[name] for name in self._own(self.miners)}
 
     def pass_on_changes(self, *, backfill: bool, ended: bool = False) -> None:
@@ -50,23 +50,23 @@ class Tenure:
         window = self.follower.window
         self._retire()
         self._add(segments_in(window))
-        for name, own in changes_by_segment(window, self._segments):
-            change = self._segments[name].view.follow(own)
+        for name, own in changes_by_segment(window, self.segments):
+            change = self.segments[name].view.follow(own)
             if name in self.miners:
                 self.miners[name].follow(change)
             if name not in self._refilling:
-                self._segments[name].past.follow(window.rows, change)
+                self.segments[name].past.follow(window.rows, change)
         self._refilling = self._short_of_their_marks() if self.follower.stops else set()
         if not self.follower.stops and window.clock_us != NO_EDGE:
             clock_us = window.clock_us + (GRACE_US if ended else 0)  # No slow till is to come.
-            for segment in self._segments.values():
+            for segment in self.segments.values():
                 monitor = segment.past.monitor
                 monitor.advance(clock_us, segments=1 + len(window.segments), backfill=backfill)
 
     def start_miners(self, inherited: Mapping[str, Inherited]) -> None:
         """Start to mine the segments that are new, or that an earlier miner published."""
         self._add(inherited)
-        for name, segment in self._segments.items():
+        for name, segment in self.segments.items():
             if name not in self.miners:
                 past = inherited.get(name, Inherited(0, set()))
                 self.miners[name] = SegmentMiner(segment, self._settings, self._items.catalog, past)
@@ -74,7 +74,7 @@ class Tenure:
     def others_marks(self) -> Iterator[Mark | None]:
         """Read where the other miners' segments stand."""
         in_window = set(segments_in(self.follower.window))
-        for name in (in_window | self._store.segments()) - self._segments.keys():
+        for name in (in_window | self._store.segments()) - self.segments.keys():
             if (mark := read_mark(self._store, name)) or name in in_window:
                 yield mark
 
@@ -82,17 +82,17 @@ class Tenure:
         """Let go of the segments of which nothing is left, in the window or in drift's weeks."""
         for name in self.miners.keys() - {ALL, *segments_in(self.follower.window)}:
             if self.miners[name].retire():
-                del self.miners[name], self._segments[name]
+                del self.miners[name], self.segments[name]
 
     def _own(self, names: Iterable[str]) -> list[str]:
         return [name for name in dict.fromkeys(names) if layout.shard_of(name) in self.shards]
 
     def _add(self, names: Iterable[str]) -> None:
-        for name in self._own(name for name in names if name not in self._segments):
+        for name in self._own(name for name in names if name not in self.segments):
             writer, past = self._claim(name)
             if past.stored_mark:  # It was written after this tenure began, which passed that mark.
                 raise DeposedError
-            self._segments[name] = Segment(self._view(name), writer, past)
+            self.segments[name] = Segment(self._view(name), writer, past)
 
     def _view(self, name: str) -> SegmentView:
         rows, size = self.follower.window.rows, self._settings.window
@@ -107,4 +107,4 @@ class Tenure:
     def _short_of_their_marks(self) -> set[str]:
         """Name the segments that have already been fed what the window is being filled with."""
         stops = self.follower.stops
-        return {name for name, each in self._segments.items() if each.past.stored_mark in stops}
+        return {name for name, each in self.segments.items() if each.past.stored_mark in stops}
