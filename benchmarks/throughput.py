@@ -14,14 +14,12 @@ from benchmarks import data, service
 from benchmarks.rows import Figure, Row
 from benchmarks.timing import isolated, peak_mb
 from streamminer.adapters.kafka import config
+from streamminer.adapters.kafka.endpoint import Endpoint
+from streamminer.settings import KafkaSettings
 
 _QUIX = Path(sys.prefix).with_name("quix") / "bin/python", "-m", "benchmarks.quix_script"
 _TARGETS = {"kafka-python": 4, "confluent": 10}
-# Our commands, and the number of Quix Streams processes beside them.
-_LAYOUTS = {
-    "one process": (["run"], 1),
-    "all cores": (["ingest"] * 3 + ["miner", "api"], len(os.sched_getaffinity(0))),
-}
+_WORKERS = 1, 3  # the default, and one for each partition
 
 
 def run(quick):
@@ -33,17 +31,22 @@ def run(quick):
     polls = {
         each: isolated(_poll, each, source.kafka, source.topic, size // 2) for each in _TARGETS
     }
+    quix_alone, quix = (
+        _collect_with_quix(source.kafka, source.topic, for_quix, size * service.STEP_MS, processes)
+        for processes in (1, len(os.sched_getaffinity(0)))
+    )
     settings = {"input_topic": source.topic, "window": service.window_of(size)}
-    for layout, (commands, processes) in _LAYOUTS.items():
-        window_ms = size * service.STEP_MS
-        quix = _collect_with_quix(source.kafka, source.topic, for_quix, window_ms, processes)
-        for client, target in _TARGETS.items():
-            pipeline, kept = service.Pipeline(f"{client}-{len(commands)}"), numbers[-size:]
-            ours = pipeline.catch_up(len(numbers), kept, commands, client=client, **settings)
-            work = f"Kafka to rules, {data.short(size)} window, {client}, {layout}"
+    for client, target in _TARGETS.items():
+        for workers in _WORKERS:
+            ours = service.Pipeline(f"{client}-{workers}").catch_up(
+                len(numbers), numbers[-size:], client=client, ingest_workers=workers, **settings
+            )
+            work = (
+                f"Kafka to rules, {data.short(size)} window, {client}, `ingest_workers` {workers}"
+            )
             yield Row(work, "baskets/s", ours, quix, target)
-            if len(commands) == 1:
-                yield Row("the same", "baskets/s", ours, polls[client])
+            yield Row("the same", "baskets/s", ours, quix_alone)
+        yield Row("the same", "baskets/s", ours, polls[client])
 
 
 def _collect_with_quix(address, topic, baskets, window_ms, count):
@@ -64,12 +67,13 @@ def _collect_with_quix(address, topic, baskets, window_ms, count):
 
 
 def _poll(client, address, topic, records):
+    endpoint = Endpoint(KafkaSettings(kafka=address))
     if client == "confluent":
         settings = {"auto.offset.reset": "earliest", "enable.partition.eof": False}
-        consumer = confluent_kafka.Consumer(config.confluent_member(address, client) | settings)
+        consumer = confluent_kafka.Consumer(config.confluent_member(endpoint, client) | settings)
     else:
         settings = {"auto_offset_reset": "earliest"}
-        consumer = kafka.KafkaConsumer(**config.member(address, client) | settings)
+        consumer = kafka.KafkaConsumer(**config.member(endpoint, client) | settings)
 
     def poll():
         if client == "confluent":

@@ -18,6 +18,14 @@ MAX_RECORD_BYTES = 900_000
 """The largest value that may be published: Kafka takes about 1 MB by default."""
 
 
+class NoTopicError(StateError):
+    """A topic does not exist."""
+
+    def __init__(self, topic: str, where: str = "") -> None:
+        super().__init__(f"the topic {topic} does not exist{where}")
+        self.topic = topic
+
+
 class OutOfRangeError(StateError):
     """A consumer's position is outside what its partition holds, or the topic is a new one."""
 

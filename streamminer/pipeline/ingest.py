@@ -12,14 +12,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamminer.errors import StateError, StreamminerError, UnavailableError
+from streamminer.errors import StreamminerError, UnavailableError
 from streamminer.messages import Messages
 from streamminer.pipeline import chunks, layout
 from streamminer.pipeline.logs import Logs
 from streamminer.pipeline.progress import Brake, Lead
 from streamminer.pipeline.rejected import publish_rejections
 from streamminer.pipeline.source import Source
-from streamminer.ports import Batch, Broker, Chunk, Consumer, LogHead, OutOfRangeError, Store
+from streamminer.ports import (
+    Batch,
+    Broker,
+    Chunk,
+    Consumer,
+    LogHead,
+    NoTopicError,
+    OutOfRangeError,
+    Store,
+)
 from streamminer.settings import Settings
 from streamminer.sources.feed import Decoder
 
@@ -81,8 +90,8 @@ class Ingest:
         consumer = self._consumer or self._join()
         try:
             return self._step(consumer, timeout_s)
-        except StateError as error:
-            if f"topic {self._settings.topic('transactions')} does not exist" in str(error):
+        except NoTopicError as error:
+            if error.topic == self._settings.topic("transactions"):
                 raise UnavailableError(f"{error}: it is read once it is created again") from None
             raise
 

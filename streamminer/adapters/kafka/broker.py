@@ -56,7 +56,10 @@ class KafkaBroker:
 
     def look_up(self, topic: str, partition: int, offsets: Sequence[int]) -> list[bytes | None]:
         """Read the values at some rising offsets, with ``None`` for a record that is gone."""
-        first, end = self._topics.describe(topic).partitions[partition]
+        extents = self._topics.describe(topic).partitions
+        if partition >= len(extents):  # The topic has just been created again.
+            return [None] * len(offsets)
+        first, end = extents[partition]
         with open_reader(self._endpoint, topic) as reader:
             found = reader.values(partition, [each for each in offsets if first <= each < end])
         return [found.get(offset) for offset in offsets]

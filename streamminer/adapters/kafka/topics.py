@@ -14,7 +14,7 @@ from streamminer.adapters.kafka.clients import Pool, open_client
 from streamminer.adapters.kafka.endpoint import Endpoint
 from streamminer.adapters.kafka.failures import PASSING, calling
 from streamminer.errors import StateError
-from streamminer.ports import Extent, Topic
+from streamminer.ports import Extent, NoTopicError, Topic
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Topics:
         deadline = time.monotonic() + _SPREAD_S
         while not (found := self.find(topic)):
             if time.monotonic() > deadline:
-                raise StateError(f"the topic {topic} does not exist on Kafka at {self._endpoint}")
+                raise NoTopicError(topic, f" on Kafka at {self._endpoint}")
             time.sleep(_RETRY_S)
         return str(found.get("topic_id")), len(found["partitions"])
 

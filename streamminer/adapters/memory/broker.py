@@ -10,7 +10,15 @@ from zlib import crc32
 
 from streamminer.adapters.memory.partition import Partition
 from streamminer.errors import StateError
-from streamminer.ports import MAX_RECORD_BYTES, Batch, Extent, OutOfRangeError, Record, Topic
+from streamminer.ports import (
+    MAX_RECORD_BYTES,
+    Batch,
+    Extent,
+    NoTopicError,
+    OutOfRangeError,
+    Record,
+    Topic,
+)
 
 POLL_RECORDS = 4_000
 _PUBLISH_RECORDS = 1_000
@@ -196,5 +204,5 @@ class MemoryBroker:
 
     def _find(self, topic: str) -> _Topic:
         if topic not in self._topics:
-            raise StateError(f"the topic {topic} does not exist")
+            raise NoTopicError(topic)
         return self._topics[topic]
