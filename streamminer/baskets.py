@@ -144,6 +144,8 @@ def clean_item(item: Any) -> Item:
         return int(item)
     if isinstance(item, float | np.floating) and item.is_integer():
         return int(item)
+    if type(item).__name__ == "NAType":  # pandas' own, which is not imported for this.
+        return ""
     raise InputError(f"an item must be text or an integer, not {item!r:.40}")
 
 

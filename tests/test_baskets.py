@@ -2,13 +2,14 @@ import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streamminer as sm
 
 
 def test_items_are_trimmed_composed_and_counted_once():
-    baskets = sm.Baskets.from_lists([["caf\u00e9", " cafe\u0301 ", "", None, float("nan")], []])
+    baskets = sm.Baskets.from_lists([["caf\u00e9", " cafe\u0301 ", "", None, np.nan, pd.NA], []])
     assert list(baskets) == [("caf\u00e9",), ()]
 
 
