@@ -149,6 +149,14 @@ def test_significance_counts_every_pair_of_frequent_items_once():
     assert [len(rules.filter(fdr=needed * factor)) for factor in (0.99, 1.01)] == [0, 2]
 
 
+def test_each_further_discovery_raises_the_bar_and_each_further_item_halves_it():
+    rules = sm.mine([["a", "b", "c"]] * 5 + [["d"]] * 10, min_count=2).rules
+    # All have p = 1 / C(15, 5). Of 8 and 12 pairs of sides, 3 and 3 make rules of 2 and 3 items.
+    short, long = 8 * 2 / 3003 / 3, 12 * 4 / 3003 / 6
+    rates = (short * 0.99, short * 1.01, long * 0.99, long * 1.01)
+    assert [len(rules.filter(fdr=rate)) for rate in rates] == [0, 6, 6, 12]
+
+
 @pytest.fixture
 def across_levels(tmp_path):
     (tmp_path / "catalog.csv").write_text(

@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import streamminer as sm
-from tests import strategies
+from streamminer.analysis.subsets import Lattice
+from tests import naive, strategies
 
 
 def shop(*habits):
@@ -58,3 +60,20 @@ def test_a_chosen_order_stays():
     rules = sm.mine(shop((["a", "b"], 0.1)), min_count=10).rules
     chosen = rules[np.argsort(rules.lift)].filter(with_item="a")
     assert list(chosen.in_order()) == list(chosen) != list(rules.filter(with_item="a").in_order())
+
+
+def test_a_gain_is_the_lift_over_that_of_the_best_shorter_rule_and_over_one():
+    baskets = np.random.default_rng(0).integers(6, size=(60, 4)).tolist()
+    counts = {frozenset(items): count for items, count in naive.itemsets(baskets, 1).items()}
+    counts[frozenset()] = len(baskets)
+
+    def lift(left, right):
+        return counts[left | right] * len(baskets) / (counts[left] * counts[right])
+
+    def gain(left, right):
+        shorter = (lift(left - {item}, right - {item}) for item in left | right)
+        return lift(left, right) / max(1, *shorter)
+
+    rules = sm.mine(baskets, min_count=1, min_confidence=0).rules
+    expected = [gain(frozenset(rule.antecedent), frozenset(rule.consequent)) for rule in rules]
+    assert Lattice(rules.tree, 1).gains(rules.nodes) == pytest.approx(expected)

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamminer.baskets import Baskets
+from streamminer.mining import bitmaps
 from streamminer.mining.bitmaps import count_by_bitmaps
 from streamminer.mining.frequent import find_frequent
 from streamminer.mining.hashtree import HashTree
@@ -55,3 +56,16 @@ def test_a_tree_follows_new_items_by_the_hundred_and_baskets_that_leave():
     expected = naive.itemsets(second, 1)
     assert sorted(itemsets) == sorted(naive.itemsets(first + second, 2))
     assert counts.tolist() == [0, *(expected.get(itemset, 0) for itemset in itemsets)]
+
+
+def test_bitmaps_start_afresh_for_each_block_of_baskets(monkeypatch):
+    monkeypatch.setattr(bitmaps, "_BLOCK_WORDS", 0)
+    lists = np.random.default_rng(0).integers(4, size=(1_200, 3)).tolist()
+    baskets = Baskets.from_lists(lists)
+    nodes = find_frequent(baskets, 1, MiningSettings())
+    tree, every_item = HashTree(nodes), np.arange(4, dtype=np.int32)
+    counted = {
+        nodes.tuples(node)[0]: count_by_bitmaps(tree, node, every_item, baskets)[0]
+        for node in np.arange(1, len(nodes))[:, None]
+    }
+    assert counted == naive.itemsets(lists, 1)

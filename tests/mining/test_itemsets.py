@@ -56,6 +56,12 @@ def test_more_frequent_items_than_sixteen_bits_hold():
     assert naive.as_counts(found) == naive.itemsets(baskets, 1)
 
 
+def test_a_sample_chooses_the_algorithm_and_all_baskets_are_mined():
+    found = sm.frequent_itemsets(NINE * 1_200, min_count=1)
+    expected = {items: 1_200 * count for items, count in naive.itemsets(NINE, 1).items()}
+    assert naive.as_counts(found) == expected
+
+
 def test_seven_of_twenty_five_meet_a_support_of_0_28():
     assert 0.28 * 25 > 7
     result = sm.mine([["a", "b"]] * 7 + [["c"]] * 18, min_support=0.28)

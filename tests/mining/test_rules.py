@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamminer as sm
+from streamminer.mining import strong
 from tests import naive, strategies
 
 
@@ -36,14 +37,14 @@ def test_rules_are_those_of_brute_force(
         assert measures == pytest.approx([count / len(baskets), share, lift])
 
 
-@pytest.mark.parametrize(("nudge", "strong"), [(-1, True), (0, True), (1, False)])
+@pytest.mark.parametrize(("nudge", "kept"), [(-1, True), (0, True), (1, False)])
 @pytest.mark.parametrize("setting", ["min_confidence", "min_lift"])
-def test_thresholds_are_exact_far_beyond_floating_point(setting, nudge, strong):
+def test_thresholds_are_exact_far_beyond_floating_point(setting, nudge, kept):
     baskets = [["a", "b"]] * 7 + [["a"]] * 18 + [["c"]] * 5
     exact = Fraction(7, 25) if setting == "min_confidence" else Fraction(6, 5)
     settings = {"min_confidence": 0, setting: exact + Fraction(nudge, 10**30)}
     rules = naive.as_counts(sm.mine(baskets, min_count=1, **settings).rules)
-    assert ((("a",), ("b",)) in rules) is strong
+    assert ((("a",), ("b",)) in rules) is kept
 
 
 @pytest.mark.parametrize(
@@ -65,3 +66,10 @@ def test_known_answers(datasets, file, support, confidence, answer):
     result = sm.mine(baskets, min_support=support, min_confidence=confidence)
     single = sum(len(rule.consequent) == 1 for rule in result.rules)
     assert (result.n_baskets, len(result.itemsets), len(result.rules), single) == answer
+
+
+def test_threads_share_one_budget_of_rules(monkeypatch):
+    monkeypatch.setattr(strong, "threads_for", lambda steps: 3)
+    assert len(set(sm.mine([range(5)], min_count=1, max_rules=180).rules)) == 180
+    with pytest.raises(sm.BudgetError, match="max_rules"):
+        sm.mine([range(5)], min_count=1, max_rules=179)
