@@ -29,7 +29,9 @@ class Incidents:
 
     def hear(self, role: str, records: Iterable[Published]) -> list[Record]:
         """Take what is published to some topic, and give the alerts among it."""
-        alerts = [msgspec.json.decode(each.value or b"") for each in records if role == "drift"]
+        if role != "drift":  # Records are encoded only as they are drawn.
+            return []
+        alerts = [msgspec.json.decode(each.value or b"") for each in records]
         self._opened += (each for each in alerts if each["state"] == "opened")
         self._latest.update((each["id"], each) for each in alerts)
         return alerts

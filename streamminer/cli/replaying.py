@@ -3,8 +3,10 @@
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import IO, Any
 
 import msgspec
@@ -17,12 +19,14 @@ from streamminer.cli.progress import progress
 from streamminer.errors import InputError
 from streamminer.pipeline.replay import Replay
 from streamminer.pipeline.status import read_status
-from streamminer.ports import ALL, Record
+from streamminer.ports import ALL, Extent, Record, Topic
 from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules
 from streamminer.sources.message_files import Script
 
 log = logging.getLogger(__name__)
+
+_LINES_AT_A_TIME = 2_000
 
 Listener = Callable[[str, Iterable[Record]], object]
 """Takes the role of a topic, such as ``rules``, and records that are published to it."""
@@ -36,13 +40,25 @@ class _Overheard(MemoryBroker):
     def __init__(self, listener: Listener) -> None:
         super().__init__()
         self._listener = listener
+        self._heard = Counter[str]()
+
+    def describe(self, topic: str) -> Topic:
+        # The miner takes a rules topic that does not end where it expects for another's work.
+        found, heard = super().describe(topic), self._heard[topic]
+        return found._replace(partitions=[Extent(heard, heard)]) if heard else found
 
     def publish(self, topic: str, records: Iterable[Record]) -> None:
         role = topic.rpartition(".")[2]
         if role == "transactions":
             super().publish(topic, records)
         else:
-            self._listener(role, records)
+            self._listener(role, self._counted(topic, records))
+
+    def _counted(self, topic: str, records: Iterable[Record]) -> Iterator[Record]:
+        heard = 0
+        for heard, record in enumerate(records, 1):  # noqa: B007
+            yield record
+        self._heard[topic] += heard
 
 
 class LocalPipeline:
@@ -94,7 +110,9 @@ def _write_records(stream: IO[bytes], role: str, records: Iterable[Record]) -> N
         stream.writelines(msgspec.json.encode(line) + b"\n" for line in _rejected_lines(records))
     elif role == "rules":
         line = b'{"topic":"rules","key":%b,"value":%b}\n'
-        stream.writelines(line % (key, value or b"null") for key, value, _ in records)
+        lines = (line % (key, value or b"null") for key, value, _ in records)
+        while page := b"".join(islice(lines, _LINES_AT_A_TIME)):  # Small writes to a pipe are slow.
+            stream.write(page)
     elif role == "drift":
         line = b'{"topic":"drift","key":%b,"value":%b}\n'
         keyed = ((msgspec.json.encode((key or b"").decode()), value) for key, value, _ in records)

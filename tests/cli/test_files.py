@@ -142,3 +142,12 @@ def test_replay_publishes_only_the_rules_that_pass_a_filter():
 def test_replay_keeps_a_window_for_each_segment():
     published = records("replay", "sales.csv", "--segment-by", "Shop", *ALL_RULES)
     assert {each["key"][0] for each in published} == {"all", "north", "south"}
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csv"])
+def test_a_long_replay_never_takes_its_own_rules_for_another_writers(form, monkeypatch, caplog):
+    replay = "replay", "sales.csv", "--format", form, *ALL_RULES
+    quick = call(*replay).stdout
+    monkeypatch.setattr("streamminer.pipeline.audit._LOOK_EVERY_US", 0)
+    assert call(*replay).stdout == quick
+    assert "another writer" not in caplog.text
