@@ -1,18 +1,16 @@
 """Which items count, and as what: the ``ignore`` list and the catalog."""
 
-from collections import defaultdict
 from functools import lru_cache
 
 import numpy as np
 
-from streamminer.baskets import Baskets, Item, clean_item
+from streamminer.baskets import Baskets, Item
 from streamminer.catalog import Catalog, any_of, look_up, spelling_key
 from streamminer.errors import InputError
 from streamminer.kernels import Int64s, Mask
 from streamminer.settings import FeedSettings, ItemSettings
-from streamminer.sources.files.headers import header_key, named, with_role
-from streamminer.sources.files.reading import naming, open_table
-from streamminer.sources.files.tables import Column
+from streamminer.sources.files.catalogs import read_catalog
+from streamminer.sources.files.headers import header_key
 
 
 class ItemRules:
@@ -35,10 +33,7 @@ class ItemRules:
         specs = (*settings.attribute, *settings.bin) if isinstance(settings, FeedSettings) else ()
         self._attributes = {header_key(spec.partition("=")[0]) for spec in specs}
         self._remembered = lru_cache(maxsize=200_000, typed=True)(self._with_groups)
-        self.catalog = Catalog()
-        if settings.catalog:
-            with naming(settings.catalog):
-                self.catalog = _read_catalog(settings.catalog, settings)
+        self.catalog = read_catalog(settings.catalog, settings) if settings.catalog else Catalog()
 
     def counted_as(self, item: Item) -> Item | None:
         """The item or its category, or ``None`` if its code, name or a category is ignored."""
@@ -99,55 +94,3 @@ class ItemRules:
 def not_emptied(given: Baskets, counted: Baskets) -> Int64s:
     """Find the baskets that still count: those with an item left, and those given as empty."""
     return np.flatnonzero((counted.sizes > 0) | (given.sizes == 0))
-
-
-def _read_catalog(path: str, settings: ItemSettings) -> Catalog:
-    table = open_table(path)
-    if len(table.names) < 2:
-        raise InputError("has one column; a catalog has the item, then its name or categories")
-    level = named(table.names, settings.level, "--level") if settings.level else None
-    also = sorted({named(table.names, each, "--also-level") for each in settings.also_level})
-    code = next((at for at in with_role(table.names, "code") if at not in (level, *also)), 0)
-    name = next((at for at in with_role(table.names, "name") if at != code), None)
-    wanted = sorted({at for at in (code, name, level, *also) if at is not None})
-    cells: dict[int | None, list[str]] = dict(
-        zip(wanted, map(_cells, table.columns(wanted)), strict=True)
-    )
-    codes = cells[code]
-    cells[None] = [""] * len(codes)
-
-    def classes(column: int | None) -> dict[str, str]:
-        firsts = _by_item(codes, cells[column])
-        for row, (item, each) in enumerate(zip(codes, cells[column], strict=True), table.first_row):
-            if column is not None and item and each and firsts[item] != each:
-                second = table.names[column].lower()
-                raise InputError(f"row {row:,} puts {item[:40]!r} in a second {second}")
-        return firsts
-
-    categories, groups = classes(level), defaultdict[str, tuple[str, ...]](tuple)
-    for at in also:
-        for item, category in classes(at).items():
-            groups[item] += (f"{table.names[at]}={category}",)
-    names, levels = _by_item(codes, cells[name]), frozenset(categories.values())
-    return Catalog(names, categories, levels, dict(groups), _overlaps(groups, categories))
-
-
-def _overlaps(
-    groups: dict[str, tuple[str, ...]], categories: dict[str, str]
-) -> dict[str, set[str]]:
-    overlaps = defaultdict[str, set[str]](set)
-    for item, its_groups in groups.items():
-        for counted in (categories.get(item, item), *its_groups):
-            overlaps[counted].update(its_groups)
-    return dict(overlaps)
-
-
-def _cells(column: Column) -> list[str]:
-    values = [*(str(clean_item(text)) for text in column.texts()), ""]
-    return [values[code] for code in column.codes.tolist()]
-
-
-def _by_item(items: list[str], values: list[str]) -> dict[str, str]:
-    """Key each item's first value by the item as written, and by its ``spelling_key``."""
-    pairs = [pair for pair in zip(items, values, strict=True) if all(pair)][::-1]
-    return {spelling_key(item): value for item, value in pairs} | dict(pairs)

@@ -22,7 +22,7 @@ def read_journey(level: Literal["product", "type", "category", "department"]) ->
     """
     import polars as pl
 
-    from streamminer.sources.files.polars_tables import PolarsTable
+    from streamminer.sources.files.polars_columns import as_column
 
     folder = _data_folder()
     lines = pl.scan_parquet(folder / "transactions.parquet", glob=False)
@@ -39,7 +39,7 @@ def read_journey(level: Literal["product", "type", "category", "department"]) ->
         .collect()
     )
     receipts, first_rows = number_keys(frame["basket_id"].to_numpy())
-    (items,) = PolarsTable(frame.select("item")).columns([0])
+    items = as_column(frame["item"])
     return Receipts(
         gather(receipts, len(first_rows), items.codes, items.values),
         frame["time_us"].to_numpy()[first_rows].astype(np.int64),

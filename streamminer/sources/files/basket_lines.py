@@ -76,11 +76,13 @@ def _numbered(text: Text, rows: list[list[str]]) -> bool:
     labels: list[tuple[str, int]] = []
     for row in rows:
         if any(row):
-            if not (label := _LABEL.fullmatch(row[0])) or (labels and label[1] != labels[0][0]):
+            if not (label := _LABEL.fullmatch(row[0])):
+                return False
+            if labels and (label[1] != labels[-1][0] or int(label[2]) <= labels[-1][1]):
                 return False
             labels.append((label[1], int(label[2])))
     steps = {second - first for (_, first), (_, second) in pairwise(labels)}
-    if not steps or min(steps) <= 0 or not any(row[1:] for row in rows):
+    if not steps or not any(row[1:] for row in rows):
         return False
     prefix, counts_up = labels[0][0], steps == {1}
     others = (_LABEL.fullmatch(cell) for row in rows[:HEAD_ROWS] for cell in row[1:])

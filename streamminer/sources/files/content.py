@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import mmap
 import sys
 import zlib
@@ -16,6 +17,7 @@ MAX_PACKING = 100
 ALWAYS_UNPACKED_BYTES = 256 << 20
 
 _STEP_BYTES = 1 << 22
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class Content(NamedTuple):
@@ -39,6 +41,27 @@ def read_content(path: str | Path) -> Content:
         raise InputError(f"the gzip data is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
+
+
+def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
+    """Give the text that some bytes hold, and the name of its encoding."""
+    from charset_normalizer import from_bytes
+
+    # With next to no text to judge, it takes the first encoding that fits: UTF-8 however odd.
+    match = from_bytes(
+        data,
+        cp_isolation=[encoding] if encoding else _USUAL_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(
+            f"is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; pass --encoding"
+            " (such as cp1251 or utf-16-le), or save it as CSV in UTF-8"
+        )
+    return str(match), match.encoding
 
 
 def unpacked_limit(packed_bytes: int) -> int:

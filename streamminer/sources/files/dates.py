@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Any
 
 from streamminer.times import from_us
@@ -19,6 +20,8 @@ _CLOCK = re.compile(
     r"(\d{1,2})[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
     r" ?(z|utc|gmt)? ?([-+]\d\d(?::?\d\d)?)?"
 )
+_NUMBER = re.compile(r"\d+([.,]\d*)?")
+_DAY_FRACTION = re.compile(r"0(\.\d{3,})?|0\.\d")
 _SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
 _EARLIEST_US, _LATEST_US = 1e14, 1e16  # 1973 and 2286: other numbers are not times.
 
@@ -48,7 +51,7 @@ def to_moment(value: Any, order: str) -> datetime:
     2024-01-31 14:05:00 = 2024-01-31 14:05:00
     """
     text = str(value)
-    if re.fullmatch(r"\d+([.,]\d*)?", text):
+    if _NUMBER.fullmatch(text):
         return _from_number(text.replace(",", "."))
     try:
         return datetime.fromisoformat(text)
@@ -63,7 +66,7 @@ def to_moment(value: Any, order: str) -> datetime:
 def to_clock(value: Any) -> time:
     """Read a time of day. Raises ``ValueError`` for anything else."""
     text = _plain(str(value))
-    if re.fullmatch(r"0(\.\d{3,})?|0\.\d", text):  # A spreadsheet's fraction of a day.
+    if _DAY_FRACTION.fullmatch(text):  # As a spreadsheet keeps it.
         return (_SERIAL_ZERO + timedelta(seconds=round(float(text) * 86_400))).time()
     if not (found := _CLOCK.fullmatch(text)):
         raise ValueError(text)
@@ -77,6 +80,7 @@ def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text[:100]).lower().split())
 
 
+@lru_cache(maxsize=1_024)
 def _to_date(first: str, second: str, third: str, order: str) -> date:
     if first.isalpha():
         order = "mdy"

@@ -13,8 +13,9 @@ from streamminer.sources.calendar import OF_TIME
 from streamminer.sources.files.receipts import listed
 
 Role = Literal[
-    "receipt", "customer", "store", "item", "code", "name", "quantity", "time", "date", "slot"
-]
+    "receipt", "customer", "store", "item", "code", "name", "quantity", "time", "date", "slot",
+    "status", "cancelled", "void",
+]  # fmt: skip
 
 _ID = "(id|no|nr|num|number|code|key|ref|reference|uuid)"
 _RECEIPT = "(pos|sales)?(transaction|trans|txn|trx|tx|receipt|invoice|basket|bill|ticket|order)"
@@ -36,14 +37,25 @@ _HEADERS: dict[Role, list[str]] = {
     ],
     "customer": [f"{_PERSON}({_ID}|name)?"],
     "store": [f"{_PLACE}({_ID}|name)?", f"(till|register|terminal){_ID}?"],
-    "item": [_CODES, f"(item|product|article)s?|item{_ID}", _NAMES, _LISTS],
+    "item": [_CODES, "menuitem", f"(item|product|article)s?|item{_ID}", _NAMES, _LISTS],
     "code": [_CODES, f"item{_ID}|id|code", "item|product|article"],
     "name": [f"{_PRODUCT}?name", _NAMES, "title|label|item|product|article"],
     "quantity": [f"({_PRODUCT}|{_RECEIPT}|net)?(quantity|qty|units)(sold|ordered|purchased)?"],
-    "time": [f"{_EVENT}?(timestamp|datetime|ts)(utc)?|{_EVENT}at", f"{_EVENT}?time(ofday)?"],
+    "time": [
+        f"{_EVENT}?(timestamp|datetime|ts)(utc)?|createdat",
+        f"{_EVENT}at",
+        f"{_EVENT}?time(ofday)?",
+    ],
     "date": [f"{_EVENT}?(date|dt)", "dateof(sale|purchase|order)"],
     "slot": [r"(item|product|article|sku|col|column|field|unnamed)\d+"],
+    "status": [f"({_RECEIPT}|sale|event|line|financial|payment)?(type|status)"],
+    "cancelled": ["(is)?cancell?ed(at)?"],
+    "void": ["(is)?void(ed)?"],
 }
+_PATTERNS = {role: list(map(re.compile, usual)) for role, usual in _HEADERS.items()}
+
+# Zettle's and Lightspeed's headers for items say too little, except beside these others.
+_VAGUE_ITEMS = ("name", "variant"), ("details", "linetype")
 
 _LONGEST_HEADER = 200
 
@@ -98,8 +110,12 @@ def header_evidence(cells: Sequence[str], settings: FileSettings) -> int:
 
 @lru_cache(maxsize=4)
 def _usual_headers(names: tuple[str, ...]) -> dict[Role, list[int]]:
-    keys = list(enumerate(map(header_key, names)))
-    return {
-        role: [at for each in map(re.compile, usual) for at, key in keys if each.fullmatch(key)]
-        for role, usual in _HEADERS.items()
+    keys = list(map(header_key, names))
+    found = {
+        role: [at for each in usual for at, key in enumerate(keys) if each.fullmatch(key)]
+        for role, usual in _PATTERNS.items()
     }
+    if {"name", "lineitemname"} <= {*keys}:  # Shopify gives other ids on an order's first row only.
+        found["receipt"].insert(0, keys.index("name"))
+    found["item"] += [keys.index(pair[0]) for pair in _VAGUE_ITEMS if {*pair} <= {*keys}]
+    return found

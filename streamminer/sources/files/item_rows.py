@@ -1,12 +1,12 @@
 """Tables of one item a row."""
 
+import shlex
 from typing import NamedTuple
 
 import numpy as np
 
-from streamminer.baskets import Baskets
 from streamminer.errors import InputError
-from streamminer.kernels import Int32s, Mask
+from streamminer.kernels import Floats, Int32s, Mask
 from streamminer.settings.files import FileSettings
 from streamminer.sources.files.details import Details
 from streamminer.sources.files.grouping import gather, number_pairs
@@ -14,6 +14,7 @@ from streamminer.sources.files.headers import named, position, with_role
 from streamminer.sources.files.numbers import readings, undecided
 from streamminer.sources.files.receipts import Receipts, listed, plural
 from streamminer.sources.files.recognition import is_total
+from streamminer.sources.files.refunds import signs, status_positions
 from streamminer.sources.files.restarts import split_by_store, split_by_time
 from streamminer.sources.files.row_times import time_positions
 from streamminer.sources.files.spellings import as_items
@@ -34,11 +35,7 @@ def item_position(table: Table, settings: FileSettings) -> int | None:
     """Find the column of items: the likeliest header among the fullest columns."""
     if settings.item_column:
         return named(table.names, settings.item_column, "--item-column")
-    likely = with_role(table.names, "item")
-    filled = [
-        sum(not isinstance(row[at], str) or row[at] != "" for row in table.head) for at in likely
-    ]
-    return next((at for at, rows in zip(likely, filled, strict=True) if rows == max(filled)), None)
+    return max(with_role(table.names, "item"), key=lambda at: _filled(table, at), default=None)
 
 
 def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Receipts:
@@ -46,11 +43,57 @@ def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Re
     layout = _layout(table, settings)
     quantity = [] if layout.quantity is None else [layout.quantity]
     dated = details.time_positions if layout.by_usual_id else []
-    columns = details.read_with([*layout.keys, *layout.stores, layout.item, *quantity], dated)
+    statuses = status_positions(table, layout.item)
+    wanted = [*layout.keys, *layout.stores, layout.item, *quantity, *statuses]
+    columns = details.read_with(wanted, dated)
+    if not settings.item_column:
+        item, column = _fullest(table, layout.item, columns[layout.item], columns[layout.keys[0]])
+        layout, columns = layout._replace(item=item), columns | {item: column}
     notes = [_description(table, layout)]
     items = as_items(columns[layout.item], notes, keep_case=settings.keep_case)
     used = _used_rows(table, items, [columns[at] for at in layout.keys], layout, notes)
+    receipts = _receipt_numbers(table, layout, columns, dated, settings, notes)
+    count = int(receipts.max(initial=BLANK)) + 1
+    if not used.all():
+        receipts = np.where(used, receipts, BLANK)
 
+    signed = signs([columns[at] for at in statuses], receipts, notes)
+    if signed is not None:  # What is never bought, such as a way to pay, is no item.
+        items = items.only(np.isin(items.codes, items.codes[signed > 0]))
+    if layout.quantity is None:
+        baskets = gather(receipts, count, items.codes, items.values, signed)
+    else:
+        quantities = columns[layout.quantity].only(used)
+        options = _amounts(table, quantities, used, signed, settings, notes)
+        baskets, *others = (
+            gather(receipts, count, items.codes, items.values, each) for each in options
+        )
+        if any(not np.array_equal(other.item_ids, baskets.item_ids) for other in others):
+            raise undecided(table, quantities)
+    return details.added_to(baskets, receipts, notes).without_empty()
+
+
+def _filled(table: Table, position: int) -> int:
+    return sum(not isinstance(row[position], str) or row[position] != "" for row in table.head)
+
+
+def _fullest(table: Table, position: int, items: Column, key: Column) -> tuple[int, Column]:
+    """Look again at the columns of items, if the one that the first rows chose has gaps."""
+    likely = with_role(table.names, "item")
+    if len(likely) < 2 or not (items.codes[key.codes != BLANK] == BLANK).any():
+        return position, items
+    columns = zip(likely, table.columns(likely), strict=True)
+    return max(columns, key=lambda each: int((each[1].codes[key.codes != BLANK] != BLANK).sum()))
+
+
+def _receipt_numbers(
+    table: Table,
+    layout: _Layout,
+    columns: dict[int, Column],
+    dated: list[int],
+    settings: FileSettings,
+    notes: list[str],
+) -> Int32s:
     receipts = columns[layout.keys[0]].codes
     for at in layout.keys[1:]:
         receipts = number_pairs(receipts, columns[at].codes)[0]
@@ -58,16 +101,7 @@ def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Re
         receipts = split_by_store(receipts, columns[at], notes)
     if dated:
         receipts = split_by_time(table, receipts, [columns[at] for at in dated], settings, notes)
-    count = int(receipts.max(initial=BLANK)) + 1
-    if not used.all():
-        receipts = np.where(used, receipts, BLANK)
-
-    if layout.quantity is None:
-        baskets = gather(receipts, count, items.codes, items.values)
-    else:
-        quantities = columns[layout.quantity].only(used)
-        baskets = _netted(table, receipts, count, items, quantities, settings, notes)
-    return details.added_to(baskets, receipts, notes).without_empty()
+    return receipts
 
 
 def _layout(table: Table, settings: FileSettings) -> _Layout:
@@ -89,7 +123,8 @@ def _layout(table: Table, settings: FileSettings) -> _Layout:
     if (plain := position(names, "id")) is not None and _groups_items(table, plain, item):
         return _Layout([plain], stores, item, quantity, by_usual_id=True)
     raise InputError(
-        f"has no receipt column; pass --basket-column with one or more of: {listed(names)}"
+        f"has no receipt column; pass --basket-column with one or more of: {listed(names)};"
+        " if it is a summary by item, export the sales one by one instead"
     )
 
 
@@ -103,11 +138,17 @@ def _description(table: Table, layout: _Layout) -> str:
     names = table.names
     keys = " and ".join(listed([names[at]]) for at in layout.keys)
     note = f"One item a row: receipts by {keys}, items from {listed([names[layout.item]])}"
-    if others := [names[at] for at in with_role(names, "item") if at != layout.item]:
-        note += f" (--item-column could name {listed(others)})"
     if layout.quantity is not None:
         note += f", quantities from {listed([names[layout.quantity]])}"
-    return f"{note}."
+    others = [at for at in with_role(names, "item") if at != layout.item and _filled(table, at)]
+    if not others:
+        return f"{note}."
+    flags = " or ".join(f"--item-column {_as_argument(names[at])}" for at in others[:3])
+    return f"{note}. To take items from another column, pass {flags}."
+
+
+def _as_argument(name: str) -> str:
+    return shlex.quote(listed([name]))
 
 
 def _used_rows(
@@ -127,7 +168,7 @@ def _used_rows(
             if not is_total(items.values[items.codes[row]]):
                 raise InputError(
                     f"row {table.first_row + row:,} has an item but no {keys[0].name}; fill it in,"
-                    f" or pass --basket-column {keys[0].name} to leave such rows out"
+                    f" or pass --basket-column {_as_argument(keys[0].name)} to leave such rows out"
                 )
     _note_rows(notes, orphans, f"with no {' or no '.join(listed([key.name]) for key in keys)}")
     used: Mask = has_item & has_key
@@ -139,24 +180,20 @@ def _note_rows(notes: list[str], rows: Mask, reason: str) -> None:
         notes.append(f"Left out {plural(count, 'row')} {reason}.")
 
 
-def _netted(
+def _amounts(
     table: Table,
-    receipts: Int32s,
-    count: int,
-    items: Column,
     quantities: Column,
+    used: Mask,
+    signed: Floats | None,
     settings: FileSettings,
     notes: list[str],
-) -> Baskets:
+) -> list[Floats]:
+    """Give what each row adds to its item, in each way that the quantities can be read."""
     options = readings(table, quantities, settings.decimal)
-    if blanks := np.count_nonzero((quantities.codes == BLANK) & (receipts >= 0)):
+    if blanks := np.count_nonzero((quantities.codes == BLANK) & used):
         notes.append(f"Took a quantity of 1 for {plural(int(blanks), 'row')} with none.")
         options = [np.nan_to_num(amounts, nan=1) for amounts in options]
-    baskets, *others = (
-        gather(receipts, count, items.codes, items.values, each) for each in options
-    )
-    if any(not np.array_equal(other.item_ids, baskets.item_ids) for other in others):
-        raise undecided(table, quantities)
-    if returns := np.count_nonzero(options[0] <= 0):
+    if returns := np.count_nonzero((options[0] <= 0) & used):
         notes.append(f"Netted {plural(int(returns), 'row')} with a quantity of 0 or less.")
-    return baskets
+    # A refund or void that is already negative cancels another row, and must stay so.
+    return options if signed is None else [np.minimum(each, each * signed) for each in options]

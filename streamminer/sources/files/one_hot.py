@@ -9,7 +9,7 @@ from streamminer.sources.files.details import Details
 from streamminer.sources.files.grouping import gather
 from streamminer.sources.files.numbers import to_number
 from streamminer.sources.files.receipts import Receipts, plural
-from streamminer.sources.files.recognition import MARKS, is_total
+from streamminer.sources.files.recognition import MARKS, totals_row
 from streamminer.sources.files.tables import (
     BLANK,
     Column,
@@ -32,7 +32,7 @@ def read_one_hot(table: Table, positions: list[int], details: Details) -> Receip
     else:
         columns = details.read_with([0, *positions])
         cells = [columns[at] for at in positions]
-        kept = _basket_rows(table, cells) & ~_totals(columns[0], notes)
+        kept = _basket_rows(table, cells) & ~totals_row(columns[0], notes)
         receipts = np.where(kept, np.cumsum(kept) - 1, BLANK).astype(np.int32)
         rows, places, _ = stack_marks([_marked_rows(table, each.only(kept)) for each in cells], 0)
         rows, count = receipts[rows].astype(np.int64), int(kept.sum())
@@ -63,12 +63,3 @@ def _basket_rows(table: Table, columns: list[Column]) -> Mask:
     if all(_ANY_MARK.get(word, True) for word in words):  # An empty cell is its way to say no.
         kept[: len(empty_lines)] = ~empty_lines[: len(kept)]
     return kept
-
-
-def _totals(first: Column, notes: list[str]) -> Mask:
-    rows = np.zeros(len(first.codes), np.bool_)
-    for row in np.flatnonzero(first.codes != BLANK)[-1:].tolist():
-        if is_total(first.values[first.codes[row]]):
-            notes.append("Left out the row of totals.")
-            rows[row] = True
-    return rows

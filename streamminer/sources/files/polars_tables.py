@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,10 @@ import polars as pl
 
 from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import InputError
-from streamminer.kernels import Int32s, Int64s, Mask, in_parallel
-from streamminer.numbering import number_keys
+from streamminer.kernels import Int64s, Mask
 from streamminer.sources.files.content import Content
-from streamminer.sources.files.tables import BLANK, Column, head_rows, stack_marks, trimmed
+from streamminer.sources.files.polars_columns import as_column, as_columns, known
+from streamminer.sources.files.tables import BLANK, Column, head_rows, stack_marks
 from streamminer.sources.files.text import HEAD_ROWS, Text
 
 _UNREADABLE = pl.exceptions.PolarsError, pl.exceptions.PanicException
@@ -40,13 +40,13 @@ class PolarsTable:
         return cls(pl.scan_parquet(content.path or content.data[:], glob=False), first_row=1)
 
     def columns(self, positions: Sequence[int], rough: Collection[int] = ()) -> list[Column]:
-        return _columns(self._select(positions), [at in rough for at in positions])
+        return as_columns(self._select(positions), [at in rough for at in positions])
 
     def lists(self, position: int) -> Baskets:
         lists = self._select([position])[0]
         lists = lists.arr.to_list() if lists.dtype == pl.Array else lists
         sizes = lists.list.len().fill_null(0)
-        items = _column(lists.filter(sizes > 0).explode())
+        items = as_column(lists.filter(sizes > 0).explode())
         item_ids = np.where(items.codes == BLANK, len(items.values), items.codes)
         return Baskets.from_ids(offsets_of(sizes.to_numpy()), item_ids, [*items.values, ""])
 
@@ -56,7 +56,7 @@ class PolarsTable:
         ):
             return None
         columns = self._select(positions)
-        marked = (each if each.dtype == pl.Boolean else _known(each) > 0 for each in columns)
+        marked = (each if each.dtype == pl.Boolean else known(each) > 0 for each in columns)
         return stack_marks([each.arg_true().to_numpy() for each in marked], len(columns[0]))
 
     def empty_lines(self) -> None:
@@ -90,7 +90,7 @@ class TextTable:
         if frame is None:
             frame = self._read(self._rewritten(), positions, ",", 0)
         series = [frame[str(at)].alias(self.names[at]) for at in positions]
-        return _columns(series, [at in rough for at in positions])
+        return as_columns(series, [at in rough for at in positions])
 
     def lists(self, position: int) -> Baskets:
         raise InputError(f"{self.names[position]} holds text, not lists")
@@ -103,11 +103,14 @@ class TextTable:
         return np.array([len(row) < 2 and not any(row) for row in rows], np.bool_)
 
     def _read_directly(self, positions: Sequence[int]) -> pl.DataFrame | None:
-        """Read the file's own bytes, if they are the strict CSV in UTF-8 that Polars expects."""
+        """Leave the parsing to Polars, if the text is the strict CSV that it expects."""
         text, sample = self._text, "".join(self._text.sample)
-        if text.encoding != "utf_8" or not text.is_strict or f'{text.separator} "' in sample:
+        if not text.is_strict or f'{text.separator} "' in sample:
             return None
-        source = text.content.path or text.content.data[:]
+        if text.encoding == "utf_8":
+            source = text.content.path or text.content.data[:]
+        else:
+            source = (text.preamble + text.body).encode()
         try:
             frame = self._read(source, positions, text.separator, self.first_row - 1)
         except _UNREADABLE:
@@ -142,61 +145,3 @@ class TextTable:
             glob=False,
         )
         return query.select(str(at) for at in {*positions, beyond}).collect()
-
-
-def _known(series: pl.Series) -> pl.Series:
-    return series.fill_nan(None) if series.dtype.is_float() else series
-
-
-def _columns(series: list[pl.Series], rough: list[bool]) -> list[Column]:
-    return in_parallel(lambda at: _column(series[at], rough=rough[at]), range(len(series)))
-
-
-def _column(series: pl.Series, *, rough: bool = False) -> Column:
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
-        raise InputError(f"{series.name} holds {series.dtype}, where text or numbers would work")
-    series = _known(series).rechunk()
-    # Numbering hashes takes a third of the time of a cast to a categorical.
-    codes, first_rows = number_keys(series.hash().to_numpy().view(np.int64))
-    is_text = not (series.dtype.is_numeric() or series.dtype.is_temporal())
-    if not rough:
-        distinct = series.gather(first_rows)
-        if not _stands_for(distinct, codes, series):  # Two values share a hash.
-            codes, first_rows = number_keys(series.rank("dense").fill_null(0).to_numpy())
-            distinct = series.gather(first_rows)
-        if is_text and not _is_trimmed(distinct.cast(pl.String)):
-            return trimmed(series.name, codes, distinct.cast(pl.String).fill_null("").to_list())
-    if series.has_nulls():
-        null_code = codes[series.is_null().arg_max()]
-        codes = np.where(codes == null_code, np.int32(BLANK), codes - (codes > null_code))
-        first_rows = np.delete(first_rows, null_code)
-    return Column(series.name, codes, _Values(series, first_rows))
-
-
-def _stands_for(distinct: pl.Series, codes: Int32s, series: pl.Series) -> bool:
-    step = 1 << 16  # What fits in the cache.
-    return all(
-        distinct.gather(codes[at : at + step].view(np.uint32)).equals(series.slice(at, step))
-        for at in range(0, len(series), step)
-    )
-
-
-def _is_trimmed(texts: pl.Series) -> bool:
-    return bool(((texts.str.strip_chars() == texts) & (texts != "")).all())
-
-
-class _Values(Sequence[Any]):
-    """Some rows of a series. Most ids and times are never needed as Python's objects."""
-
-    def __init__(self, series: pl.Series, rows: Int32s) -> None:
-        self._series = series
-        self._rows = rows
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._series[int(self._rows[index])]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._series.gather(self._rows).to_list())

@@ -39,14 +39,19 @@ def read_file(path: str | Path, settings: FileSettings, *, times: bool) -> Recei
         content = read_content(path)
         if is_json(content):
             return split_messages(content, settings.encoding)
-        source = _open(content, settings)
+        notes: list[str] = []
+        source = _open(content, settings, notes)
         if isinstance(source, Text):
             receipts = read_text(source, settings, times=times)
-            receipts.notes[:0] = source.notes
+            if not (settings.encoding or source.encoding.startswith("utf")):
+                notes.append(f"Read as {source.encoding}; if names look wrong, pass --encoding.")
+            receipts.notes[:0] = notes
         else:
             receipts = read_table(source, settings, times=times)
             receipts = receipts._replace(baskets=_as_text(receipts.baskets))
         _check(receipts)
+        if len(receipts.baskets.item_ids) == len(receipts.baskets) and receipts.baskets.sizes.all():
+            receipts.notes.append("Every basket has one item, so there can be no rule.")
         return receipts
 
 
@@ -71,7 +76,7 @@ def is_frame(value: object) -> bool:
 
 def open_table(path: str | Path) -> Table:
     """Open a file as named columns, whatever they hold."""
-    source = _open(read_content(path), FileSettings())
+    source = _open(read_content(path), FileSettings(), [])
     return as_table(source, first_full_row(source)) if isinstance(source, Text) else source
 
 
@@ -86,7 +91,7 @@ def naming(path: str | Path) -> Iterator[None]:
         raise InputError(f"{name}{joint}{error}") from None
 
 
-def _open(content: Content, settings: FileSettings) -> Text | Table:
+def _open(content: Content, settings: FileSettings, notes: list[str]) -> Text | Table:
     if content.data[:4] == _PARQUET and (
         content.suffix == ".parquet" or content.data[-4:] == _PARQUET
     ):
@@ -98,9 +103,8 @@ def _open(content: Content, settings: FileSettings) -> Text | Table:
     from streamminer.sources.files.workbook import read_sheet
 
     cells, sheet = read_sheet(content, settings)
-    text = Text(cells, dataclasses.replace(settings, separator=",", encoding="utf_8"))
-    text.notes.append(f"Read the sheet {listed([sheet])}.")
-    return text
+    notes.append(f"Read the sheet {listed([sheet])}.")
+    return Text(cells, dataclasses.replace(settings, separator=",", encoding="utf_8"))
 
 
 def _check(receipts: Receipts) -> None:

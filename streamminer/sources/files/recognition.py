@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from streamminer.errors import InputError
+from streamminer.kernels import Mask
 from streamminer.sources.files.headers import header_key, with_role
+from streamminer.sources.files.tables import BLANK, Column
 
 Rows = Sequence[Sequence[Any]]
 
@@ -37,6 +39,16 @@ def is_list(cell: Any) -> bool:
 def is_total(cell: Any) -> bool:
     """Whether a cell labels a row of totals."""
     return bool(re.fullmatch("(grand|sub)?totals?|sum", header_key(str(cell))))
+
+
+def totals_row(labels: Column, notes: list[str]) -> Mask:
+    """Mark the last row that has a label, if it is a row of totals."""
+    rows = np.zeros(len(labels.codes), np.bool_)
+    for row in np.flatnonzero(labels.codes != BLANK)[-1:].tolist():
+        if is_total(labels.values[labels.codes[row]]):
+            notes.append("Left out the row of totals.")
+            rows[row] = True
+    return rows
 
 
 def is_plural(name: str) -> bool:

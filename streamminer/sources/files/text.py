@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Any
 
 from streamminer.errors import InputError
 from streamminer.settings.files import FileSettings
-from streamminer.sources.files.content import Content
+from streamminer.sources.files.content import Content, decode
 from streamminer.sources.files.headers import header_evidence
 
 HEAD_ROWS = 200
@@ -21,7 +20,6 @@ MAX_COLUMNS = 100_000
 MAX_LINE_BYTES = 10_000_000
 
 _HEAD_BYTES = 1 << 17
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = "\t;|,"  # The first wins a tie, since commas also occur in names and numbers.
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _PREAMBLE = re.compile(
@@ -34,10 +32,16 @@ _NUMBERS = re.compile(r"[\d \t]*")
 class Text:
     """A text file, of which only the head is decoded until more is asked for."""
 
+    encoding: str
+    preamble: str
+    """SPMF's ``@`` lines, comments and Excel's ``sep=`` line."""
+    sample: list[str]
+    """The first lines below the preamble."""
+    _start: str
+
     def __init__(self, content: Content, settings: FileSettings) -> None:
         self.content = content
         self._settings = settings
-        self.notes: list[str] = []
         data = content.data
         _refuse_long_lines(content)
         # Before an ASCII byte at a multiple of four, no usual encoding is within a character.
@@ -69,7 +73,9 @@ class Text:
     @cached_property
     def body(self) -> str:
         """All that follows the preamble."""
-        text = self._start if self._is_whole else self._decode(self.content.data[:])[0]
+        text = self._start
+        if not self._is_whole:
+            text, self.encoding = decode(self.content.data[:], self._settings.encoding)
         return text[len(self.preamble) :].rstrip().removesuffix("\n```")
 
     def rows(self) -> Iterator[list[str]]:
@@ -91,9 +97,8 @@ class Text:
 
     def _look_at(self, end: int) -> None:
         self._is_whole = end == len(self.content.data)
-        self._start, self.encoding = self._decode(self.content.data[:end])
-        self.preamble = _match(_PREAMBLE, self._start)
-        """SPMF's ``@`` lines, comments and Excel's ``sep=`` line."""
+        self._start, self.encoding = decode(self.content.data[:end], self._settings.encoding)
+        self.preamble = next(_PREAMBLE.finditer(self._start))[0]
         lines = _LINE.finditer(self._start, len(self.preamble))
         self.sample = [line[0] for line in islice(lines, HEAD_ROWS + 1) if line[0].strip() != "```"]
         if len(self.sample) > HEAD_ROWS or not self._is_whole:
@@ -102,27 +107,6 @@ class Text:
     def _reader(self, *, strict: bool) -> Any:
         lines = io.StringIO(self.body, newline=None)
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
-
-    def _decode(self, data: bytes) -> tuple[str, str]:
-        from charset_normalizer import from_bytes
-
-        asked = self._settings.encoding
-        # With no threshold, since valid UTF-8 is UTF-8 however odd its text.
-        matches = from_bytes(
-            data,
-            cp_isolation=[asked] if asked else _USUAL_ENCODINGS,
-            threshold=math.inf,
-            preemptive_behaviour=False,
-        )
-        match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)
-        if match is None or "\0" in str(match):
-            raise InputError(
-                f"is not text in {asked or 'UTF-8, UTF-16 or Windows-1252'}; pass --encoding"
-                " (such as cp1251 or utf-16-le), or save it as CSV in UTF-8"
-            )
-        if not asked and not match.encoding.startswith("utf"):
-            self.notes = [f"Read as {match.encoding}; if names look wrong, pass --encoding."]
-        return str(match), match.encoding
 
     def _separator(self) -> str:
         declared = re.search('^"?sep=(.)', self.preamble, re.MULTILINE)
@@ -173,8 +157,3 @@ def _head(lines: list[str], separator: str) -> list[list[str]]:
         return [[cell.strip() for cell in row] for row in rows]
     except csv.Error:  # A cell past the reader's limit: the separator may be wrong.
         return []
-
-
-def _match(pattern: re.Pattern[str], text: str) -> str:
-    found = pattern.match(text)
-    return found[0] if found else ""

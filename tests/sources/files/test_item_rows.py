@@ -30,11 +30,12 @@ def test_rows_are_put_together_by_receipt_however_the_file_was_saved(baskets, te
 
 def test_the_notes_say_what_was_chosen_and_left_out(read):
     assert read("Invoice,Description,StockCode,Qty\n1,Tea,5,1\n2,,,1\n3,Tea,5,-1\n").notes == [
-        "One item a row: receipts by Invoice, items from StockCode"
-        " (--item-column could name Description), quantities from Qty.",
+        "One item a row: receipts by Invoice, items from StockCode, quantities from Qty."
+        " To take items from another column, pass --item-column Description.",
         "Left out 1 row with no StockCode.",
         "Netted 1 row with a quantity of 0 or less.",
         "Left out 2 receipts with no item.",
+        "Every basket has one item, so there can be no rule.",
     ]
 
 
@@ -42,8 +43,9 @@ def test_codes_stay_text(baskets):
     assert baskets("order_id,sku\n1,007\n1,7\n01,NA\n") == ["007+7", "NA"]
 
 
-def test_names_are_taken_where_some_codes_are_missing(baskets):
-    assert baskets("order_id,sku,item\n1,A1,tea\n1,,jam\n") == ["jam+tea"]
+@pytest.mark.parametrize("coded_rows", [1, 500])
+def test_names_are_taken_where_some_codes_are_missing(baskets, coded_rows):
+    assert baskets("order_id,sku,item\n" + "1,A1,tea\n" * coded_rows + "1,,jam\n") == ["jam+tea"]
 
 
 @pytest.mark.parametrize("returned", ["-2", "(2)", "2-", "−2", "-2.0", '"-2,0"', "-2 kg"])

@@ -1,0 +1,73 @@
+"""A Polars series as its distinct values, and the place of each row's among them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from streamminer.errors import InputError
+from streamminer.kernels import Int32s, in_parallel
+from streamminer.numbering import number_keys
+from streamminer.sources.files.tables import BLANK, Column, trimmed
+
+
+def known(series: pl.Series) -> pl.Series:
+    """Take NaN as a missing value."""
+    return series.fill_nan(None) if series.dtype.is_float() else series
+
+
+def as_columns(series: list[pl.Series], rough: list[bool]) -> list[Column]:
+    """Number several series at once."""
+    return in_parallel(lambda at: as_column(series[at], rough=rough[at]), range(len(series)))
+
+
+def as_column(series: pl.Series, *, rough: bool = False) -> Column:
+    """Number a series by its values: exactly and with text trimmed, unless ``rough``."""
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+        raise InputError(f"{series.name} holds {series.dtype}, where text or numbers would work")
+    series = known(series).rechunk()
+    # Numbering hashes takes a third of the time of a cast to a categorical.
+    codes, first_rows = number_keys(series.hash().to_numpy().view(np.int64))
+    is_text = not (series.dtype.is_numeric() or series.dtype.is_temporal())
+    if not rough:
+        distinct = series.gather(first_rows)
+        if not _stands_for(distinct, codes, series):  # Two values share a hash.
+            codes, first_rows = number_keys(series.rank("dense").fill_null(0).to_numpy())
+            distinct = series.gather(first_rows)
+        if is_text and not _is_trimmed(distinct.cast(pl.String)):
+            return trimmed(series.name, codes, distinct.cast(pl.String).fill_null("").to_list())
+    if series.has_nulls():
+        null_code = codes[series.is_null().arg_max()]
+        codes = np.where(codes == null_code, np.int32(BLANK), codes - (codes > null_code))
+        first_rows = np.delete(first_rows, null_code)
+    return Column(series.name, codes, _Values(series, first_rows))
+
+
+def _stands_for(distinct: pl.Series, codes: Int32s, series: pl.Series) -> bool:
+    step = 1 << 16  # What fits in the cache.
+    return all(
+        distinct.gather(codes[at : at + step].view(np.uint32)).equals(series.slice(at, step))
+        for at in range(0, len(series), step)
+    )
+
+
+def _is_trimmed(texts: pl.Series) -> bool:
+    return bool(((texts.str.strip_chars() == texts) & (texts != "")).all())
+
+
+class _Values(Sequence[Any]):
+    """Some rows of a series. Most ids and times are never needed as Python's objects."""
+
+    def __init__(self, series: pl.Series, rows: Int32s) -> None:
+        self._series = series
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._series[int(self._rows[index])]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._series.gather(self._rows).to_list())
