@@ -115,7 +115,7 @@ def typical_changes(days: float) -> tuple[Change, ...]:
     return (
         Change(Planted(("diapers",), "beer", 0.325), round(0.5 * days)),
         Change(Planted((), "bananas", 0), round(0.6 * days), days=3),
-        Change(Planted(("tortillas",), "salsa", 0.8, 0.03), round(0.7 * days)),
+        Change(Planted(("tortillas",), "salsa", 0.8), round(0.7 * days)),
         Change(Planted(("gin",), "tonic", 0.35), round(0.75 * days), ramp_days=days / 8),
     )
 

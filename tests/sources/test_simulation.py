@@ -7,6 +7,7 @@ import pytest
 from streamminer.errors import InputError
 from streamminer.sources.simulation import Change, Planted, simulate, typical_changes
 from streamminer.times import DAY_US, HOUR_US
+from tests.drift.monitoring import feed, watch
 
 
 def confidence(receipts, antecedent, consequent, chosen):
@@ -86,3 +87,9 @@ def test_the_truth_is_plain_data():
 def test_what_cannot_be_simulated_is_refused(options):
     with pytest.raises(InputError):
         simulate(**options)
+
+
+def test_the_usual_new_pair_gives_one_alert_for_the_pair():
+    new_pair = typical_changes(25)[2]
+    monitor = watch(feed(new_pair, days=20, baskets_per_day=8_000))
+    assert [str(alert.rule) for alert in monitor.outbox] == ["tortillas ⇒ salsa"]
