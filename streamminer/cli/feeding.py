@@ -48,7 +48,9 @@ def demo_script() -> Script:
     """A real year of grocery receipts, by product type. Sending it again changes nothing."""
     receipts = read_journey("type")
     log.info("%s", *receipts.notes)
-    return script_of_receipts(receipts, "store", numbered=True)
+    names = [str(item).lower() for item in receipts.baskets.items]  # The source is all capitals.
+    baskets = dataclasses.replace(receipts.baskets, items=names)
+    return script_of_receipts(receipts._replace(baskets=baskets), "store", numbered=True)
 
 
 def feed_file(

@@ -1,5 +1,6 @@
 """Where a command's results go: a table, standard output or a file."""
 
+import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from streamminer.analysis.display import as_text, printable
 from streamminer.analysis.exports import Columns, creating, form_of, write_pages
 
 __all__ = ["Columns", "Output", "print_table", "printable"]
+
+log = logging.getLogger(__name__)
 
 
 class Output:
@@ -25,6 +28,7 @@ class Output:
         if self._path:
             with creating(self._path, self.form) as stream:
                 yield stream
+            log.info("Wrote %s.", self._path)
         else:
             yield sys.stdout.buffer
             sys.stdout.flush()
