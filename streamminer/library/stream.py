@@ -38,6 +38,8 @@ class StreamMiner:
 
     >>> miner = StreamMiner(window=2, min_support=1, min_confidence=1)
     >>> miner.add([["tea"], ["bread", "milk"], ["bread", "milk", "jam"]])
+    >>> miner
+    <StreamMiner: 2 baskets, window 2>
     >>> sorted(rule[:3] for rule in miner.refresh().rules)
     [(('bread',), ('milk',), 2), (('milk',), ('bread',), 2)]
     """
@@ -55,6 +57,9 @@ class StreamMiner:
         self._drift = LazyMonitor(parsed, parsed.timezone)
         self._added, self._dated = 0, False
         self._result: Result | None = None
+
+    def __repr__(self) -> str:
+        return f"<StreamMiner: {self._rows.size:,} baskets, window {self._settings.window}>"
 
     def add(self, baskets: Any, timestamps: Any = None) -> None:
         """Add ``Baskets``, lists or a data frame, with a time each or one time for all.

@@ -107,7 +107,7 @@ def _parse_value(kind: Any, value: Any) -> Any:
 
 
 def _suggestion(name: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.4)
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.55)
     return f"; did you mean {nearest[0]}?" if nearest else ""
 
 
