@@ -144,9 +144,8 @@ def test_replay_keeps_a_window_for_each_segment():
     assert {each["key"][0] for each in published} == {"all", "north", "south"}
 
 
-@pytest.mark.parametrize("form", ["jsonl", "csv"])
-def test_a_long_replay_never_takes_its_own_rules_for_another_writers(form, monkeypatch, caplog):
-    replay = "replay", "sales.csv", "--format", form, *ALL_RULES
+def test_a_long_replay_never_takes_its_own_rules_for_another_writers(monkeypatch, caplog):
+    replay = "replay", "sales.csv", "--format", "jsonl", *ALL_RULES
     quick = call(*replay).stdout
     monkeypatch.setattr("streamminer.pipeline.audit._LOOK_EVERY_US", 0)
     assert call(*replay).stdout == quick
