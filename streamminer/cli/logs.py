@@ -45,4 +45,5 @@ def start_service_log(settings: Settings, role: str) -> None:
 
 def log_crash(error: BaseException | None) -> None:
     """Log an error that nothing foresaw, with its traceback."""
-    log.critical("An unforeseen error.", exc_info=error)
+    if not isinstance(error, SystemExit):  # By which a stop cuts a fit short.
+        log.critical("An unforeseen error.", exc_info=error)

@@ -63,6 +63,8 @@ class Topics:
         numbers = range(count)
         firsts = self._offsets(topic, dict.fromkeys(numbers, OffsetSpec.EARLIEST), isolation)
         ends = self._offsets(topic, dict.fromkeys(numbers, OffsetSpec.LATEST), isolation)
+        if self.require(topic)[0] != topic_id:  # The old id with new extents looks like a cut log.
+            return self.describe(topic, isolation)
         return Topic(topic_id, [Extent(firsts[number], ends[number]) for number in numbers])
 
     def ends(self, topic: str, partitions: list[int]) -> dict[int, int]:
