@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: help demo test lint up bench lock
+.PHONY: help demo test chaos lint up bench lock
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-6s %s\n", $$1, $$2}' Makefile
@@ -11,7 +11,10 @@ demo: $(VENV)/installed ## Stream a real year of receipts, with no servers
 	$(VENV)/bin/streamminer demo
 
 test: lint ## Check the code, then test it against real Kafka and Redis
-	$(VENV)/bin/pytest -q
+	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+
+chaos: $(VENV)/installed ## Put real servers and processes through every fault, under load
+	CHAOS=1 $(VENV)/bin/pytest -q tests/chaos
 
 lint: $(VENV)/installed ## Check style, types and the direction of imports
 	$(VENV)/bin/ruff check .

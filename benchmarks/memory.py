@@ -13,8 +13,8 @@ from benchmarks import data, service
 from benchmarks.rows import Figure, Row
 from streamminer.adapters import connect_store
 from streamminer.adapters.memory import MemoryBroker
-from streamminer.pipeline import chunks, layout
 from streamminer.pipeline.ingest import Ingest
+from streamminer.pipeline.state import chunks, layout
 from streamminer.ports import Batch, Chunk, Record
 from streamminer.settings import Settings
 from streamminer.sources.feed import Decoder

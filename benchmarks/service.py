@@ -21,8 +21,8 @@ from benchmarks.rows import Figure
 from benchmarks.startup import STREAMMINER
 from benchmarks.timing import timed
 from streamminer.adapters import connect_broker, connect_store
-from streamminer.pipeline.layout import create_input_topic, create_output_topics
-from streamminer.pipeline.status import read_status
+from streamminer.pipeline.state.layout import create_input_topic, create_output_topics
+from streamminer.pipeline.state.status import read_status
 from streamminer.settings import Settings
 from tests.servers import free_port, kafka_server, redis_server
 

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import data, processes, service
 from benchmarks.rows import Figure, Row
 from streamminer.adapters import connect_store
-from streamminer.pipeline.status import read_status
+from streamminer.pipeline.state.status import read_status
 
 _WINDOWS = 12
 """The first fills the window, and each of the others turns it over."""

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from streamminer.adapters import connect_store
 from streamminer.errors import StateError, StreamminerError
-from streamminer.pipeline.answers import Answer
 from streamminer.pipeline.lookups import Lookups
+from streamminer.pipeline.lookups.answers import Answer
 from streamminer.settings import ItemSettings, ServerSettings, parse
 from streamminer.sources.items import ItemRules
 

@@ -45,7 +45,7 @@ def test_it_answers_as_the_api_does(both):
 def test_it_takes_new_generations_and_unavailable_items_by_itself(
     both, redis_url, name, monkeypatch
 ):
-    monkeypatch.setattr("streamminer.pipeline.lookups._LOOK_UP_S", 0.2)
+    monkeypatch.setattr("streamminer.pipeline.lookups.serving._LOOK_UP_S", 0.2)
     shop, client = both
     assert {"milk", "café", "lemon"} < set(offered(client, segment="south"))
     shop.sell(*["tea scones"] * 50, store="south")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamminer.adapters import connect_broker
 from streamminer.cli.progress import progress
 from streamminer.errors import InputError, UnavailableError
-from streamminer.pipeline import layout
+from streamminer.pipeline.state import layout
 from streamminer.ports import Broker
 from streamminer.settings import FeedSettings, ItemSettings, Settings
 from streamminer.sources.files import MessageFile, Receipts, read_file

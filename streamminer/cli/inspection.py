@@ -36,7 +36,7 @@ def rules(settings: Settings, segment: str, form: str | None, output: Path | Non
     """
     from streamminer.cli import views
     from streamminer.cli.output import Output
-    from streamminer.pipeline.snapshot import read_snapshot
+    from streamminer.pipeline.state.snapshot import read_snapshot
     from streamminer.sources.items import ItemRules
 
     out, items = Output(form, output), ItemRules(settings)
@@ -135,7 +135,7 @@ def doctor(settings: Settings, form: str | None, output: Path | None) -> None:
 
 def _status(store: Store, segment: str) -> dict[str, Any]:
     from streamminer.pipeline.lookups import is_unknown, stored_name
-    from streamminer.pipeline.status import read_status
+    from streamminer.pipeline.state.status import read_status
 
     if is_unknown(store, segment):
         field = store.facts().get("segment_by")
@@ -160,7 +160,7 @@ def published(settings: Settings, segment: str) -> Iterator[tuple[Store, dict[st
 
 
 def _note_unknown(items: set[str], store: Store) -> None:
-    from streamminer.pipeline.stored import read_model
+    from streamminer.pipeline.state.stored import read_model
 
     if items and (model := read_model(store, ALL)):
         known = [*map(str, model.items)]

@@ -18,7 +18,7 @@ from streamminer.cli.output import Output
 from streamminer.cli.progress import progress
 from streamminer.errors import InputError
 from streamminer.pipeline.replay import Replay
-from streamminer.pipeline.status import read_status
+from streamminer.pipeline.state.status import read_status
 from streamminer.ports import ALL, Extent, Record, Topic
 from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules

@@ -61,7 +61,7 @@ def drift(
         drift_views.show_findings(compare_baskets(before, after, settings), out, items)
     else:
         from streamminer.cli.inspection import published
-        from streamminer.pipeline.stored import read_incidents
+        from streamminer.pipeline.state.stored import read_incidents
 
         with published(settings, segment) as (store, status):
             log.info("%s", status["drift"]["message"])

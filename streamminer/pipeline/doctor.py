@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from streamminer.errors import StateError, UnavailableError
 from streamminer.messages import LINE, SALE, VOID, Messages, Rejection
-from streamminer.pipeline import layout
-from streamminer.pipeline.follower import Follower
-from streamminer.pipeline.source import Source
-from streamminer.pipeline.status import read_status
+from streamminer.pipeline.miner.follower import Follower
+from streamminer.pipeline.state import layout
+from streamminer.pipeline.state.source import Source
+from streamminer.pipeline.state.status import read_status
 from streamminer.ports import ALL, MAX_RECORD_BYTES, Batch, Broker, Store, Topic
 from streamminer.settings import Settings
 from streamminer.sources.feed import Decoded, Decoder

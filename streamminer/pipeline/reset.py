@@ -4,11 +4,11 @@ from itertools import count, takewhile
 from typing import NamedTuple
 
 from streamminer.errors import StateError
-from streamminer.pipeline import layout
-from streamminer.pipeline.progress import read_progress
-from streamminer.pipeline.records import read_inherited
-from streamminer.pipeline.source import publish_anchors, read_anchors
-from streamminer.pipeline.status import INGEST_SILENT_US
+from streamminer.pipeline.miner.records import read_inherited
+from streamminer.pipeline.state import layout
+from streamminer.pipeline.state.progress import read_progress
+from streamminer.pipeline.state.source import publish_anchors, read_anchors
+from streamminer.pipeline.state.status import INGEST_SILENT_US
 from streamminer.ports import Broker, Record, Store
 from streamminer.settings import Settings
 from streamminer.times import SECOND_US

@@ -13,10 +13,10 @@ from starlette.responses import Response
 from streamminer.analysis import exports
 from streamminer.catalog import any_of, spelling_key
 from streamminer.itemsets import as_dicts
-from streamminer.pipeline.answers import Answer
-from streamminer.pipeline.kept import Kind
 from streamminer.pipeline.lookups import Lookups, is_unknown, stored_name
-from streamminer.pipeline.status import read_status
+from streamminer.pipeline.lookups.answers import Answer
+from streamminer.pipeline.lookups.kept import Kind
+from streamminer.pipeline.state.status import read_status
 from streamminer.web import queries, replies
 from streamminer.web.metrics import StatusMetrics
 

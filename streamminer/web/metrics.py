@@ -8,8 +8,8 @@ from typing import Any, get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from streamminer.pipeline.checkpoint import DriftState
-from streamminer.pipeline.status import Staleness
+from streamminer.pipeline.state.checkpoint import DriftState
+from streamminer.pipeline.state.status import Staleness
 from streamminer.times import SECOND_US, to_us
 
 # These fall as well as rise, so no counter can hold them.

@@ -6,9 +6,9 @@ import msgspec
 
 from streamminer.drift.findings import Level
 from streamminer.drift.incidents import Alert
-from streamminer.pipeline.answers import Answer, Source
-from streamminer.pipeline.checkpoint import DriftState
-from streamminer.pipeline.status import Staleness
+from streamminer.pipeline.lookups.answers import Answer, Source
+from streamminer.pipeline.state.checkpoint import DriftState
+from streamminer.pipeline.state.status import Staleness
 
 
 class Answers(TypedDict):

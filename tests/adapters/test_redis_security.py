@@ -14,7 +14,7 @@ from streamminer.adapters.checks import ServerProbe
 from streamminer.adapters.redis import RedisStore, scripts
 from streamminer.client import Client
 from streamminer.errors import InputError, StateError, UnavailableError
-from streamminer.pipeline.status import read_status
+from streamminer.pipeline.state.status import read_status
 from streamminer.settings import ServerSettings, Settings, parse
 from tests.certificates import Authority
 from tests.redis_servers import HOST, SERVICE, redis_node

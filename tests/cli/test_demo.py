@@ -5,7 +5,7 @@ from rich.console import Console
 from streamminer.cli.feeding import demo_script
 from streamminer.cli.replaying import LocalPipeline
 from streamminer.cli.showing import Commentary
-from streamminer.pipeline.status import read_status
+from streamminer.pipeline.state.status import read_status
 from streamminer.ports import ALL, Record
 from streamminer.settings import Settings
 from streamminer.sources.message_files import Script

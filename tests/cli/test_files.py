@@ -147,6 +147,6 @@ def test_replay_keeps_a_window_for_each_segment():
 def test_a_long_replay_never_takes_its_own_rules_for_another_writers(monkeypatch, caplog):
     replay = "replay", "sales.csv", "--format", "jsonl", *ALL_RULES
     quick = call(*replay).stdout
-    monkeypatch.setattr("streamminer.pipeline.audit._LOOK_EVERY_US", 0)
+    monkeypatch.setattr("streamminer.pipeline.miner.audit._LOOK_EVERY_US", 0)
     assert call(*replay).stdout == quick
     assert "another writer" not in caplog.text

@@ -4,7 +4,7 @@ import signal
 from contextlib import closing
 
 from streamminer.adapters.redis import RedisStore
-from streamminer.pipeline.stored import read_incidents, read_model
+from streamminer.pipeline.state.stored import read_incidents, read_model
 from tests.pipeline import shop
 from tests.pipeline.hook import SECRET, slack
 from tests.pipeline.model import DAY

@@ -10,7 +10,7 @@ from zlib import crc32
 from streamminer.adapters.memory import MemoryBroker, MemoryStore
 from streamminer.pipeline.ingest import Ingest
 from streamminer.pipeline.miner import Miner
-from streamminer.pipeline.status import read_status
+from streamminer.pipeline.state.status import read_status
 from streamminer.ports import Record
 from streamminer.settings import Settings, parse
 from tests import naive

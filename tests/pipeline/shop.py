@@ -4,7 +4,7 @@ import json
 import random
 from collections import Counter
 
-from streamminer.pipeline.stored import read_trends
+from streamminer.pipeline.state.stored import read_trends
 from streamminer.recommend import History
 from tests.pipeline.model import DAY
 

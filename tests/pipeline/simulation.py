@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from streamminer.adapters.memory.broker import MemoryConsumer
 from streamminer.errors import UnavailableError
-from streamminer.pipeline import chunks
 from streamminer.pipeline.ingest import Ingest
 from streamminer.pipeline.miner import Miner
-from streamminer.pipeline.progress import read_progress
+from streamminer.pipeline.state import chunks
+from streamminer.pipeline.state.progress import read_progress
 from tests.pipeline.model import HOUR
 from tests.pipeline.rig import INPUT, LONG_AGO, Rig, kill
 
@@ -116,7 +116,7 @@ class Simulation:
 
     def is_published(self):
         tenures = [each._tenure for each in self.workers if isinstance(each, Miner)]
-        return any(tenures) and all(not each._segments or each.miners for each in tenures if each)
+        return any(tenures) and all(not each.segments or each.miners for each in tenures if each)
 
     def act(self):
         self.rig.now_ms += 900

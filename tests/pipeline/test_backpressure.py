@@ -4,7 +4,7 @@ import pytest
 
 from streamminer.adapters.memory import broker
 from streamminer.errors import UnavailableError
-from streamminer.pipeline import ingest
+from streamminer.pipeline.ingest import worker as ingest
 from streamminer.pipeline.miner import Miner
 from tests.pipeline import shop
 from tests.pipeline.rig import LONG_AGO, NOW, Rig, items_of, kill, sales
@@ -112,7 +112,7 @@ def test_a_miner_that_is_killed_while_catching_up_is_followed_from_where_it_stoo
 def test_a_store_that_a_backlog_has_filled_is_freed(monkeypatch, skewed):
     rig = Rig(2, window="1h", max_lead=10_000)
     append = rig.store.append
-    monkeypatch.setattr("streamminer.pipeline.follower._CROWD", 500)
+    monkeypatch.setattr("streamminer.pipeline.miner.follower._CROWD", 500)
 
     def append_unless_full(*arguments, urgent):
         if logged(rig) > 4_000 and not urgent:

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from streamminer.errors import UnavailableError
-from streamminer.pipeline import follower, ingest
-from streamminer.pipeline.checkpoint import read_checkpoint
-from streamminer.pipeline.miner import Miner
+from streamminer.pipeline.ingest import worker as ingest
+from streamminer.pipeline.miner import Miner, follower
 from streamminer.pipeline.replay import Replay
-from streamminer.pipeline.stored import read_incidents, read_segments, read_trends
+from streamminer.pipeline.state.checkpoint import read_checkpoint
+from streamminer.pipeline.state.stored import read_incidents, read_segments, read_trends
 from streamminer.settings import Settings, parse
 from streamminer.sources.files import MessageFile
 from streamminer.sources.message_files import script_of_messages

@@ -13,7 +13,7 @@ import redis
 import zstandard
 
 from streamminer.adapters.redis.store import RedisStore
-from streamminer.pipeline.stored import read_incidents, read_model
+from streamminer.pipeline.state.stored import read_incidents, read_model
 from streamminer.ports import Record
 from tests.pipeline import model, shop
 from tests.pipeline.model import DAY

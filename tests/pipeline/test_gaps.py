@@ -6,7 +6,7 @@ import pytest
 
 from streamminer.errors import StateError, UnavailableError
 from streamminer.pipeline.ingest import Ingest
-from streamminer.pipeline.stored import read_incidents
+from streamminer.pipeline.state.stored import read_incidents
 from tests.pipeline import shop
 from tests.pipeline.model import DAY, HOUR
 from tests.pipeline.rig import INPUT, LONG_AGO, Rig, backup, items_of, live, sales

@@ -4,8 +4,8 @@ import msgpack
 import pytest
 
 from streamminer.errors import StateError, UnavailableError
-from streamminer.pipeline import chunks
 from streamminer.pipeline.ingest import Ingest
+from streamminer.pipeline.state import chunks
 from tests.pipeline.model import DAY
 from tests.pipeline.rig import INPUT, LONG_AGO, NOW, Rig, items_of, sales
 

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from streamminer.baskets import Baskets
-from streamminer.pipeline import fitter, past
-from streamminer.pipeline.checkpoint import read_checkpoint
-from streamminer.pipeline.stored import read_model
+from streamminer.pipeline.miner import fitter, past
+from streamminer.pipeline.state.checkpoint import read_checkpoint
+from streamminer.pipeline.state.stored import read_model
 from streamminer.recommend import History, fit
 from tests.pipeline import shop
 from tests.pipeline.model import DAY
@@ -91,7 +91,7 @@ def test_refreshes_and_closing_do_not_wait_for_a_fit(fits):
 
 ENDLESS_FIT = """
 import threading, numpy
-from streamminer.pipeline import fitter
+from streamminer.pipeline.miner import fitter
 from tests.pipeline.rig import Rig
 
 def endless(*arguments, fit=fitter.fit):

@@ -6,7 +6,7 @@ import msgpack
 import pytest
 
 from streamminer.pipeline.miner import Miner
-from streamminer.pipeline.snapshot import read_snapshot
+from streamminer.pipeline.state.snapshot import read_snapshot
 from streamminer.ports import Record
 from tests import naive
 from tests.pipeline.model import DAY

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from streamminer.baskets import Baskets
-from streamminer.pipeline import fitter, views
-from streamminer.pipeline.checkpoint import read_checkpoint, read_mark
-from streamminer.pipeline.stored import read_model
+from streamminer.pipeline.miner import fitter, views
+from streamminer.pipeline.state.checkpoint import read_checkpoint, read_mark
+from streamminer.pipeline.state.stored import read_model
 from streamminer.recommend import History, fit
 from streamminer.sources import limits
 from streamminer.window import feed as feed_window

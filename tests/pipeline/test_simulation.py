@@ -6,8 +6,8 @@ from functools import cache
 
 import pytest
 
-from streamminer.pipeline import ingest
-from streamminer.pipeline.fitter import Fitter
+from streamminer.pipeline.ingest import worker as ingest
+from streamminer.pipeline.miner.fitter import Fitter
 from streamminer.window import feed, rows
 from tests.pipeline import model, shop
 from tests.pipeline.model import DAY, HOUR

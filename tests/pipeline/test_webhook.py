@@ -7,8 +7,8 @@ import pytest
 
 from streamminer.drift import stored_incidents
 from streamminer.errors import InputError
-from streamminer.pipeline import webhook
-from streamminer.pipeline.webhook import Webhook
+from streamminer.pipeline.miner import webhook
+from streamminer.pipeline.miner.webhook import Webhook
 from streamminer.settings import Settings, parse
 from tests.pipeline import shop
 from tests.pipeline.hook import SECRET, slack

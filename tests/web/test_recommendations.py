@@ -88,7 +88,7 @@ def test_a_segment_answers_first_and_a_thin_or_unknown_one_falls_back(chain):
 
 
 def test_look_ups_stay_off_threads_and_read_neither_store_nor_rules(chain, monkeypatch):
-    monkeypatch.setattr("streamminer.pipeline.lookups.read_snapshot", None)
+    monkeypatch.setattr("streamminer.pipeline.lookups.serving.read_snapshot", None)
     chain.sell("tea milk", store="north")
     chain.offered(segment="north")
     monkeypatch.setattr(app, "run_in_threadpool", None)

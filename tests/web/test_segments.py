@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import pytest
 
 from streamminer.errors import StateError, UnavailableError
-from streamminer.pipeline import generations
+from streamminer.pipeline.lookups import generations
 from tests.servers import wait_until
 from tests.web.shop import Shop
 

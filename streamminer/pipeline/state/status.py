@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from streamminer.pipeline.checkpoint import Checkpoint, stored_position
-from streamminer.pipeline.layout import shard_of
-from streamminer.pipeline.progress import Progress, read_progress
-from streamminer.pipeline.source import Source
+from streamminer.pipeline.state.checkpoint import Checkpoint, stored_position
+from streamminer.pipeline.state.layout import shard_of
+from streamminer.pipeline.state.progress import Progress, read_progress
+from streamminer.pipeline.state.source import Source
 from streamminer.ports import LogHead, Store
 from streamminer.times import SECOND_US, to_iso
 

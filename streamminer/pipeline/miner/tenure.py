@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from zoneinfo import ZoneInfo
 
 from streamminer.drift.monitor import GRACE_US
-from streamminer.pipeline import layout
-from streamminer.pipeline.checkpoint import Mark, read_mark
-from streamminer.pipeline.follower import Follower
-from streamminer.pipeline.past import Past
-from streamminer.pipeline.records import Inherited
-from streamminer.pipeline.segment import Segment, SegmentMiner
-from streamminer.pipeline.views import SegmentView, TailView, changes_by_segment, segments_in
-from streamminer.pipeline.writer import DeposedError, SegmentWriter
+from streamminer.pipeline.miner.follower import Follower
+from streamminer.pipeline.miner.past import Past
+from streamminer.pipeline.miner.records import Inherited
+from streamminer.pipeline.miner.segment import Segment, SegmentMiner
+from streamminer.pipeline.miner.views import SegmentView, TailView, changes_by_segment, segments_in
+from streamminer.pipeline.miner.writer import DeposedError, SegmentWriter
+from streamminer.pipeline.state import layout
+from streamminer.pipeline.state.checkpoint import Mark, read_mark
 from streamminer.ports import ALL, Store
 from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from streamminer.catalog import Catalog
 from streamminer.mining.ranking import add_counts, count_items
 from streamminer.mining.support import Support
-from streamminer.pipeline.checkpoint import Position
-from streamminer.pipeline.differences import Differences, Published, grown
-from streamminer.pipeline.past import Blobs, Past, with_mark
-from streamminer.pipeline.records import Generation, Inherited, rule_records, status_record
-from streamminer.pipeline.views import SegmentView
-from streamminer.pipeline.writer import NO_GENERATION, PublicChanges, SegmentWriter
+from streamminer.pipeline.miner.differences import Differences, Published, grown
+from streamminer.pipeline.miner.past import Blobs, Past, with_mark
+from streamminer.pipeline.miner.records import Generation, Inherited, rule_records, status_record
+from streamminer.pipeline.miner.views import SegmentView
+from streamminer.pipeline.miner.writer import NO_GENERATION, PublicChanges, SegmentWriter
+from streamminer.pipeline.state.checkpoint import Position
 from streamminer.ports import ALL, Record
 from streamminer.rules import Result
 from streamminer.settings import MiningSettings, Settings

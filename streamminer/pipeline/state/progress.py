@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamminer.pipeline.checkpoint import stored_position
+from streamminer.pipeline.state.checkpoint import stored_position
 from streamminer.ports import Store
 from streamminer.times import SECOND_US
 

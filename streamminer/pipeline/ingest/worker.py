@@ -14,11 +14,11 @@ import numpy as np
 
 from streamminer.errors import StreamminerError, UnavailableError
 from streamminer.messages import Messages
-from streamminer.pipeline import chunks, layout
-from streamminer.pipeline.logs import Logs
-from streamminer.pipeline.progress import Brake, Lead
+from streamminer.pipeline.ingest.logs import Logs
 from streamminer.pipeline.rejected import publish_rejections
-from streamminer.pipeline.source import Source
+from streamminer.pipeline.state import chunks, layout
+from streamminer.pipeline.state.progress import Brake, Lead
+from streamminer.pipeline.state.source import Source
 from streamminer.ports import (
     Batch,
     Broker,

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from streamminer.errors import UnavailableError
-from streamminer.pipeline.answers import Stamp
-from streamminer.pipeline.checkpoint import Checkpoint
-from streamminer.pipeline.offers import Stock, best_sellers
-from streamminer.pipeline.stored import read_model, read_segments
+from streamminer.pipeline.lookups.answers import Stamp
+from streamminer.pipeline.lookups.offers import Stock, best_sellers
+from streamminer.pipeline.state.checkpoint import Checkpoint
+from streamminer.pipeline.state.stored import read_model, read_segments
 from streamminer.ports import ALL, Store
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamminer.baskets import Baskets
 from streamminer.kernels import Int64s
-from streamminer.pipeline import layout
+from streamminer.pipeline.state import layout
 from streamminer.ports import ALL
 from streamminer.recommend.history import MAX_LINES
 from streamminer.sources.limits import MAX_SEGMENTS

@@ -12,8 +12,8 @@ from streamminer.catalog import Catalog
 from streamminer.errors import UnavailableError
 from streamminer.itemsets import Itemsets
 from streamminer.listing import Listing
-from streamminer.pipeline.answers import Stamp
-from streamminer.pipeline.snapshot import Snapshot
+from streamminer.pipeline.lookups.answers import Stamp
+from streamminer.pipeline.state.snapshot import Snapshot
 from streamminer.rules import Rules
 from streamminer.settings import FilterSettings
 

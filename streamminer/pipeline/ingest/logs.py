@@ -8,8 +8,8 @@ from itertools import count, takewhile
 from typing import NamedTuple
 
 from streamminer.messages import Messages
-from streamminer.pipeline import chunks, layout
-from streamminer.pipeline.source import Anchor, Source, publish_anchors, read_anchors
+from streamminer.pipeline.state import chunks, layout
+from streamminer.pipeline.state.source import Anchor, Source, publish_anchors, read_anchors
 from streamminer.ports import Batch, Broker, Chunk, Extent, LogHead, Store, Topic
 from streamminer.settings import Settings
 from streamminer.sources.feed import Decoder

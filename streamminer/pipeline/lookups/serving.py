@@ -12,13 +12,13 @@ from streamminer.catalog import look_up
 from streamminer.drift import Trends
 from streamminer.errors import InputError, StateError, UnavailableError
 from streamminer.listing import Listing
-from streamminer.pipeline.answers import Answer, Source, answer
-from streamminer.pipeline.generations import Generation, Generations
-from streamminer.pipeline.kept import Entry, Kept, Kind, Served
-from streamminer.pipeline.layout import segment_name
-from streamminer.pipeline.offers import Categories, Offers
-from streamminer.pipeline.snapshot import read_snapshot
-from streamminer.pipeline.stored import read_incidents, read_trends
+from streamminer.pipeline.lookups.answers import Answer, Source, answer
+from streamminer.pipeline.lookups.generations import Generation, Generations
+from streamminer.pipeline.lookups.kept import Entry, Kept, Kind, Served
+from streamminer.pipeline.lookups.offers import Categories, Offers
+from streamminer.pipeline.state.layout import segment_name
+from streamminer.pipeline.state.snapshot import read_snapshot
+from streamminer.pipeline.state.stored import read_incidents, read_trends
 from streamminer.ports import ALL, Store
 from streamminer.settings import FilterSettings
 from streamminer.sources.items import ItemRules

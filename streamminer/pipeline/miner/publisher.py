@@ -8,17 +8,17 @@ from itertools import chain, groupby
 
 from streamminer.drift.incidents import Alert
 from streamminer.messages import Rejection
-from streamminer.pipeline.alerts import Told, alert_record, read_told
-from streamminer.pipeline.audit import Audit
-from streamminer.pipeline.layout import shard_of
-from streamminer.pipeline.past import with_mark
-from streamminer.pipeline.records import read_inherited, with_gaps
+from streamminer.pipeline.miner.alerts import Told, alert_record, read_told
+from streamminer.pipeline.miner.audit import Audit
+from streamminer.pipeline.miner.past import with_mark
+from streamminer.pipeline.miner.records import read_inherited, with_gaps
+from streamminer.pipeline.miner.segment import Moment, SegmentMiner
+from streamminer.pipeline.miner.tenure import Tenure
+from streamminer.pipeline.miner.webhook import Webhook
+from streamminer.pipeline.miner.writer import NO_GENERATION, DeposedError, SegmentWriter
 from streamminer.pipeline.rejected import publish_rejections
-from streamminer.pipeline.segment import Moment, SegmentMiner
-from streamminer.pipeline.source import Source
-from streamminer.pipeline.tenure import Tenure
-from streamminer.pipeline.webhook import Webhook
-from streamminer.pipeline.writer import NO_GENERATION, DeposedError, SegmentWriter
+from streamminer.pipeline.state.layout import shard_of
+from streamminer.pipeline.state.source import Source
 from streamminer.ports import ALL, Broker, Record, Store
 from streamminer.settings import Settings
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from streamminer.errors import StateError
 from streamminer.messages import Rejection
-from streamminer.pipeline import chunks, layout
-from streamminer.pipeline.checkpoint import Mark, Position, stored_position
-from streamminer.pipeline.source import Source
+from streamminer.pipeline.state import chunks, layout
+from streamminer.pipeline.state.checkpoint import Mark, Position, stored_position
+from streamminer.pipeline.state.source import Source
 from streamminer.ports import LogHead, Store
 from streamminer.settings import Settings
 from streamminer.settings.values import WindowSize

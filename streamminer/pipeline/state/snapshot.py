@@ -9,7 +9,7 @@ from streamminer.itemsets import Itemsets
 from streamminer.mining.hashtree import HashTree
 from streamminer.mining.strong import strong_rules
 from streamminer.nodes import ROOT, Nodes
-from streamminer.pipeline.checkpoint import Checkpoint
+from streamminer.pipeline.state.checkpoint import Checkpoint
 from streamminer.ports import Store
 from streamminer.rules import Result
 from streamminer.settings import MiningSettings, parse

@@ -9,7 +9,7 @@ import msgpack
 import msgspec
 
 from streamminer.itemsets import as_dicts
-from streamminer.pipeline.differences import Differences
+from streamminer.pipeline.miner.differences import Differences
 from streamminer.ports import Broker, Record
 from streamminer.settings import Settings
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from streamminer.errors import StateError
-from streamminer.pipeline.chunks import FORMAT, check_format
+from streamminer.pipeline.state.chunks import FORMAT, check_format
 from streamminer.ports import ALL, Broker, Store
 from streamminer.settings import FeedSettings, Settings
 

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Mapping
 
-from streamminer.pipeline.records import read_generations
-from streamminer.pipeline.segment import SegmentMiner
+from streamminer.pipeline.miner.records import read_generations
+from streamminer.pipeline.miner.segment import SegmentMiner
 from streamminer.ports import Broker
 from streamminer.settings import Settings
 from streamminer.times import HOUR_US, SECOND_US

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamminer.pipeline.checkpoint import Checkpoint
+from streamminer.pipeline.state.checkpoint import Checkpoint
 from streamminer.ports import BlobChanges, SegmentWrite, Store
 
 

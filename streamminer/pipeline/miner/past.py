@@ -9,7 +9,7 @@ import msgspec
 from streamminer.baskets import Baskets
 from streamminer.drift import Dated, DriftMonitor
 from streamminer.kernels import Int64s
-from streamminer.pipeline.checkpoint import DriftState, Mark, read_mark
+from streamminer.pipeline.state.checkpoint import DriftState, Mark, read_mark
 from streamminer.ports import ALL, BlobChanges, Shelf, Store
 from streamminer.recommend import History
 from streamminer.recommend.history import MAX_LINES, instructive

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from streamminer.errors import StreamminerError
-from streamminer.pipeline import layout
-from streamminer.pipeline.fitter import Fitter
-from streamminer.pipeline.follower import OvertakenError
-from streamminer.pipeline.progress import Progress, report_progress
-from streamminer.pipeline.publisher import Publisher
-from streamminer.pipeline.segment import SegmentMiner
-from streamminer.pipeline.tenure import Tenure
-from streamminer.pipeline.writer import DeposedError
+from streamminer.pipeline.miner.fitter import Fitter
+from streamminer.pipeline.miner.follower import OvertakenError
+from streamminer.pipeline.miner.publisher import Publisher
+from streamminer.pipeline.miner.segment import SegmentMiner
+from streamminer.pipeline.miner.tenure import Tenure
+from streamminer.pipeline.miner.writer import DeposedError
+from streamminer.pipeline.state import layout
+from streamminer.pipeline.state.progress import Progress, report_progress
 from streamminer.ports import ALL, Broker, Consumer, OutOfRangeError, Store
 from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules

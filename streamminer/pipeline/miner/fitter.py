@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary, ref
 
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from streamminer.pipeline.segment import SegmentMiner
-from streamminer.pipeline.writer import NO_GENERATION
+from streamminer.pipeline.miner.segment import SegmentMiner
+from streamminer.pipeline.miner.writer import NO_GENERATION
 from streamminer.ports import ALL
 from streamminer.recommend import History, Tuning, fit
 from streamminer.recommend.fitting import Window

@@ -1,0 +1,1 @@
+"""What a pipeline stores, and how its roles read it back."""
