@@ -38,6 +38,11 @@ def gather(
     """
     receipts, item_ids = (np.require(ids, np.int32, ["C", "W"]) for ids in (receipts, item_ids))
     offsets, rows = np.zeros(count + 2, np.int64), np.empty(len(receipts), np.int32)
+    if quantities is None or (quantities > _ROUNDING).all():
+        holders = np.full(len(items), -1, np.int32)
+        if (size := _gather_in_order(receipts, item_ids, holders, offsets, rows)) >= 0:
+            return Baskets(np.maximum.accumulate(offsets[:-1]), rows[:size], items)
+        offsets[:] = 0
     _sort_rows(receipts, item_ids, offsets, rows)
     amounts = np.empty(0) if quantities is None else quantities
     size = _net(offsets[:-1], rows, item_ids, amounts, np.zeros(len(items)))
@@ -51,6 +56,24 @@ def _mixed(receipts: Int32s, codes: Int32s, seen: Int32s, found: Mask) -> None:
         if receipt >= 0 and code >= 0 and seen[receipt] != code:
             found[receipt] |= seen[receipt] >= 0
             seen[receipt] = code
+
+
+@kernel
+def _gather_in_order(
+    receipts: Int32s, item_ids: Int32s, holders: Int32s, ends: Int64s, kept: Int32s
+) -> int:
+    """Drop repeated items in one pass, or give -1 unless the rows come receipt by receipt."""
+    size = last = 0
+    for row in range(len(receipts)):
+        receipt, item_id = receipts[row], item_ids[row]
+        if receipt >= 0 and item_id >= 0:
+            if receipt < last:
+                return -1
+            kept[np.uint64(size)] = item_id
+            size += holders[np.uint32(item_id)] != receipt
+            holders[np.uint32(item_id)] = last = receipt
+            ends[np.uint32(receipt + 1)] = size
+    return size
 
 
 @kernel

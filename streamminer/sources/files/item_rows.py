@@ -1,6 +1,7 @@
 """Tables of one item a row."""
 
 import shlex
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -155,7 +156,7 @@ def _used_rows(
     table: Table, items: Column, keys: list[Column], layout: _Layout, notes: list[str]
 ) -> Mask:
     has_item = items.codes != BLANK
-    has_key = np.logical_and.reduce([key.codes != BLANK for key in keys])
+    has_key = reduce(np.logical_and, (key.codes != BLANK for key in keys))
     if items.name in items.values and keys[0].name in keys[0].values:
         repeated = items.codes == items.values.index(items.name)
         repeated &= keys[0].codes == list(keys[0].values).index(keys[0].name)

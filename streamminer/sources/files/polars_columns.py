@@ -45,11 +45,11 @@ def as_column(series: pl.Series, *, rough: bool = False) -> Column:
 
 
 def _stands_for(distinct: pl.Series, codes: Int32s, series: pl.Series) -> bool:
-    step = 1 << 16  # What fits in the cache.
-    return all(
-        distinct.gather(codes[at : at + step].view(np.uint32)).equals(series.slice(at, step))
-        for at in range(0, len(series), step)
-    )
+    rows = pl.DataFrame({"cell": series, "code": codes.view(np.uint32)})
+    same = pl.lit(distinct).gather(pl.col("code")).eq_missing(pl.col("cell")).all()
+    # Slices fit in the cache, and are shared among the cores.
+    checks = [part.lazy().select(same) for part in rows.iter_slices(1 << 17)]
+    return all(each.item() for each in pl.collect_all(checks))
 
 
 def _is_trimmed(texts: pl.Series) -> bool:

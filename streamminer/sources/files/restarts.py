@@ -1,5 +1,6 @@
 """Receipts that share an id, because each till counts for itself and starts again."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def split_by_time(
 
 def _varying(receipts: Int32s, columns: list[Column]) -> Mask:
     count = int(receipts.max(initial=BLANK)) + 1
-    found: Mask = np.logical_or.reduce([mixed(receipts, count, each.codes) for each in columns])
+    found: Mask = reduce(np.logical_or, (mixed(receipts, count, each.codes) for each in columns))
     return found
 
 
