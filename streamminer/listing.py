@@ -105,7 +105,8 @@ class Listing(Sequence[Row]):
     def column_pages(self, form: str) -> Iterator[exports.Columns]:
         """Give all the columns for a file of some form, page by page, in order."""
         exports.check_fits(len(self), form)
-        return (page._arrays() for page in self.in_order().pages())
+        pages = self.in_order().pages()
+        return ((page._in_words() if form == "xlsx" else {}) | page._arrays() for page in pages)
 
     def readable(self) -> dict[str, list[Any]]:
         """The main columns for a person: with the catalog's names, and rounded."""
@@ -192,6 +193,10 @@ class Listing(Sequence[Row]):
             else measure(name, self.tree, self._rows)
             for name in dict.fromkeys(names or (*self._FIELDS, *self.extra_measures))
         }
+
+    def _in_words(self) -> dict[str, list[str]]:
+        """The columns that a spreadsheet adds for its reader."""
+        return {}
 
     def _frozensets(self, nodes: NDArray[Any]) -> list[frozenset[Any]]:
         distinct, places = self.tree.distinct(nodes)

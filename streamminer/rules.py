@@ -64,6 +64,15 @@ class Rules(Listing[Rule]):
         """Each confidence over the consequent's share of all baskets."""
         return measure("lift", self.tree, self.nodes)
 
+    def _in_words(self) -> dict[str, list[str]]:
+        sentence = "{2:.0%} of baskets with {0} also have {1}, against {3:.1%} of all baskets."
+        sides = (
+            [" + ".join(map(self.catalog.name, side)) for side in column]
+            for column in self._arrays("antecedent", "consequent").values()
+        )
+        shares = self.confidence, self.measure("consequent_support")
+        return {"summary": list(map(sentence.format, *sides, *shares))}
+
     def _default_order(self) -> Int64s:
         return by_interest(self.tree, self.nodes)
 

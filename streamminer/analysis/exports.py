@@ -27,6 +27,7 @@ SIDES = "antecedent", "consequent", "items"
 
 _SHEET_ROWS = 1_048_575
 _SLOW_ROWS = 50_000
+_SHOWN_AS = {"support": "0.00%", "confidence": "0.0%", "lift": "0.00"}
 
 
 def form_of(path: Path, otherwise: str | None = None) -> str:
@@ -144,9 +145,12 @@ def _write_workbook(pages: Iterable[Columns], stream: IO[bytes]) -> None:
         sheet, number = workbook.add_worksheet(), 0
         for page in map(as_lists, pages):
             if not number:
-                sheet.write_row(0, 0, list(page), workbook.add_format({"bold": True}))
+                bold = workbook.add_format({"bold": True, "align": "center", "bottom": 1})
+                sheet.write_row(0, 0, list(page), bold)
                 for at, name in enumerate(page):
-                    sheet.set_column(at, at, 40 if name in SIDES else max(12, len(name) + 2))
+                    width = 75 if name == "summary" else 25 if name in SIDES else len(name) + 5
+                    shown = workbook.add_format({"num_format": _SHOWN_AS.get(name, "General")})
+                    sheet.set_column(at, at, width, shown)
             for row in zip(*page.values(), strict=True):
                 number += 1
                 sheet.write_row(

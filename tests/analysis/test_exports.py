@@ -47,7 +47,7 @@ def read(path):
 def test_a_file_holds_every_rule_in_order_with_the_measures_asked_for(rules, tmp_path, form):
     rules.write(path := tmp_path / f"rules.{form}", "conviction")
     rows, ordered = read(path), rules.in_order()
-    assert list(rows[0]) == [*rules.columns(), "conviction"]
+    assert list(rows[0]) == [*["summary"] * (form == "xlsx"), *rules.columns(), "conviction"]
     for name in ("count", "lift", "conviction"):
         values = [float(row[name] or "inf") for row in rows]
         assert values == pytest.approx(ordered.measure(name).tolist())

@@ -18,4 +18,5 @@ def test_the_pages_commands_lead_to_ten_rules_in_a_spreadsheet(caplog):
     header, *rules = openpyxl.load_workbook("rules.xlsx").active.values
     assert [name for name in header if f"`{name}`" not in PAGE] == []
     assert len(rules) == 10
-    assert ("gin", "tonic") in [rule[:2] for rule in rules]
+    assert any("% of baskets with gin also have tonic, against" in rule[0] for rule in rules)
+    assert ("gin", "tonic") in [rule[1:3] for rule in rules]
