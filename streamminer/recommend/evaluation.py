@@ -13,6 +13,7 @@ from streamminer.errors import InputError
 from streamminer.kernels import Int64s
 from streamminer.recommend.fitting import fit
 from streamminer.recommend.history import History
+from streamminer.recommend.model import Model
 from streamminer.recommend.pairs import weigh_pairs
 from streamminer.recommend.tuning import hide_one
 from streamminer.settings.values import WindowSize
@@ -74,7 +75,7 @@ def evaluate(
         order = np.argsort(times_us, kind="stable")
         baskets, times_us = baskets.take(order), times_us[order]
     cuts = np.linspace(len(baskets) * (1 - _LATER_SHARE), len(baskets), refits + 1).astype(int)
-    history, edge = History(), 0
+    history, edge, tuning = History(), 0, None
     hidden: list[Item] = []
     offered: dict[str, list[list[Item]]] = {}
     for done, (start, end) in enumerate(pairwise(cuts.tolist())):
@@ -83,7 +84,9 @@ def evaluate(
         history.add(baskets[left:edge])
         carts, hidden_ids = hide_one(_sample(baskets[start:end], -(-max_trials // refits)), done)
         hidden += [baskets.items[item_id] for item_id in hidden_ids.tolist()]
-        for name, rank in _rankings(baskets[edge:start], history).items():
+        model = fit(baskets[edge:start], history.baskets(), tuning)
+        tuning = model.tuning  # As in the service, whose refits mostly keep theirs.
+        for name, rank in _rankings(baskets[edge:start], model).items():
             offered.setdefault(name, []).extend(rank(cart, limit) for cart in carts)
     progress(refits, refits)
     if not hidden:
@@ -106,8 +109,7 @@ def _sample(baskets: Baskets, size: int) -> Baskets:
     return baskets.take(np.random.default_rng(0).permutation(rows)[:size])
 
 
-def _rankings(window: Baskets, history: History) -> dict[str, Ranking]:
-    model = fit(window, history.baskets())
+def _rankings(window: Baskets, model: Model) -> dict[str, Ranking]:
     rules = _pair_rules(window)
 
     def best_sellers(cart: Sequence[Item], limit: int) -> list[Item]:
