@@ -53,7 +53,7 @@ def test_each_fit_gets_the_window_and_what_has_left_it(window, monkeypatch):
     monkeypatch.setattr(evaluation, "fit", lambda *parts: fits.append(parts) or fit(*parts))
     lists = [(hour, "x") for hour in range(100)]
     evaluate(Baskets.from_lists(lists), np.arange(100) * HOUR_US, window, refits=2)
-    assert [list(map(list, parts)) for parts in fits] == [
+    assert [list(map(list, parts[:2])) for parts in fits] == [
         [lists[56:80], lists[:56]],
         [lists[66:90], lists[:66]],
     ]
