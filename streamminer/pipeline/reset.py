@@ -42,7 +42,7 @@ def find_remains(broker: Broker, store: Store, settings: Settings) -> Remains:
     """Look in both servers, since either may have lost what the other names."""
     layout.create_output_topics(broker, settings)
     inherited = read_inherited(broker, settings)
-    known = max(int(store.facts().get("partitions", 0)), len(read_anchors(broker, settings)))
+    known = max(int(store.facts().get("partitions", 0)), len(read_anchors(broker, settings).logs))
     partitions = known + len(list(takewhile(store.head, count(known))))
     keys = sorted(key for each in inherited.values() for key in each.live_keys)
     return Remains(partitions, store.segments() | inherited.keys(), keys)
@@ -53,5 +53,5 @@ def remove(broker: Broker, store: Store, settings: Settings, remains: Remains) -
     broker.publish(settings.topic("rules"), (Record(key, None) for key in remains.rule_keys))
     statuses = [Record(name.encode(), None) for name in sorted(remains.segments)]
     broker.publish(settings.topic("status"), statuses)
-    publish_anchors(broker, settings, [])
+    publish_anchors(broker, settings, None)
     store.erase(remains.partitions, remains.segments)

@@ -45,9 +45,13 @@ def backup(store):
     return lambda: vars(store).update(kept)
 
 
+def member_of(worker):
+    return (worker if isinstance(worker, Ingest) else worker._membership)._consumer
+
+
 def kill(worker):
     """Take a worker out of its group, as Kafka does when it has died without a word."""
-    if member := worker._consumer if isinstance(worker, Ingest) else worker._membership:
+    if member := member_of(worker):
         member.close()
 
 

@@ -12,7 +12,7 @@ from streamminer.pipeline.miner import Miner
 from streamminer.pipeline.state import chunks
 from streamminer.pipeline.state.progress import read_progress
 from tests.pipeline.model import HOUR
-from tests.pipeline.rig import INPUT, LONG_AGO, Rig, kill
+from tests.pipeline.rig import INPUT, LONG_AGO, Rig, kill, member_of
 
 REDIS_FAULTS = ("roll_back", "roll_back_some", "flush", "flush_some", "evict", "fill")
 KAFKA_FAULTS = ("add_partition", "expire", "create_again")
@@ -116,7 +116,7 @@ class Simulation:
 
     def is_published(self):
         tenures = [each._tenure for each in self.workers if isinstance(each, Miner)]
-        return any(tenures) and all(not each.segments or each.miners for each in tenures if each)
+        return any(tenures) and all(it.is_mining and not it.lost_shards for it in tenures if it)
 
     def act(self):
         self.rig.now_ms += 900
@@ -179,7 +179,7 @@ class Simulation:
         if len(self.running) > 2:
             return
         worker = self.current
-        member = worker._consumer if isinstance(worker, Ingest) else worker._membership
+        member = member_of(worker)
         if expelled := member and can_expel and not self.is_polling(member):
             member.close()
         for _ in range(4):
@@ -200,7 +200,7 @@ class Simulation:
 
     def depose_a_miner(self):
         """Have one send its rules after its successor's, and die, with no takeover to follow."""
-        miner, port = self.workers[1], self.workers[1]._broker
+        miner, port = self.workers[1], self.workers[1]._publisher._broker
 
         def go_on():
             self.send()

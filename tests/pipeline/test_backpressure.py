@@ -4,7 +4,7 @@ import pytest
 
 from streamminer.adapters.memory import broker
 from streamminer.errors import UnavailableError
-from streamminer.pipeline.ingest import worker as ingest
+from streamminer.pipeline.ingest import appender
 from streamminer.pipeline.miner import Miner
 from tests.pipeline import shop
 from tests.pipeline.rig import LONG_AGO, NOW, Rig, items_of, kill, sales
@@ -15,7 +15,7 @@ FEED = sales(16_000, every_s=30)
 @pytest.fixture(autouse=True)
 def _small_polls(monkeypatch):
     monkeypatch.setattr(broker, "POLL_RECORDS", 300)
-    monkeypatch.setattr(ingest, "_FULL_CHUNK", 50)
+    monkeypatch.setattr(appender, "FULL_CHUNK", 50)
 
 
 def logged(rig):
@@ -91,6 +91,23 @@ def test_the_slowest_of_the_miners_sets_the_pace():
     rig.now_ms += 1_000
     other.step()
     rig.assert_holds(items_of(feed[-119::2]), "y")
+
+
+def test_the_last_report_of_a_shard_that_is_no_longer_in_use_holds_nothing_back():
+    rig = Rig(window="1h", max_lead=1_000, segment_by="store")
+    rig.run(sales(5, LONG_AGO - 9_000, store="x"))
+    rig.store.__init__()
+    rig.restart(segment_by=None)  # The old miner's farewell reaches the empty store.
+    rig.send(FEED[:3_000])
+    catch_up(rig)
+    rig.assert_holds(items_of(FEED[2_880:3_000]))
+
+
+def test_what_has_left_the_window_is_trimmed_by_the_same_refresh():
+    rig = Rig(window="1h")
+    rig.run(FEED[:10])
+    rig.run(FEED[10:9_000])
+    assert logged(rig) < 2_000
 
 
 def test_a_miner_that_is_killed_while_catching_up_is_followed_from_where_it_stood():

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from streamminer.errors import UnavailableError
+from streamminer.pipeline.ingest import appender
 from streamminer.pipeline.ingest import worker as ingest
 from streamminer.pipeline.miner import Miner, follower
 from streamminer.pipeline.replay import Replay
@@ -68,7 +69,7 @@ def test_the_version_changes_only_with_the_stored_state():
 @pytest.fixture
 def small_reads(monkeypatch):
     monkeypatch.setattr(ingest, "_LARGEST_BATCH", 100)
-    monkeypatch.setattr(ingest, "_FULL_CHUNK", 1)
+    monkeypatch.setattr(appender, "FULL_CHUNK", 1)
     monkeypatch.setattr(follower, "_CHUNKS_PER_READ", 1)
 
 

@@ -90,6 +90,37 @@ def test_a_truncated_partition_is_read_on_from_the_cut(caplog, size):
     rig.assert_holds(items_of(old + new))
 
 
+def test_a_partition_that_is_cut_and_grows_again_while_no_ingest_runs_is_noticed(caplog):
+    rig, old, new = Rig(2), sales(30), sales(30, LONG_AGO + HOUR, seed=1)
+    rig.run(old, partition=1)
+    rig.broker.delete_from(INPUT, 1, 20)
+    rig.send(new, partition=1)
+    rig.restart()
+    rig.settle()
+    assert_gaps(rig, caplog, 1)
+    rig.assert_holds(items_of(old + new))
+
+
+def test_a_record_without_any_time_is_not_taken_for_another_at_a_restart(caplog):
+    rig = Rig()
+    rig.broker._now_ms = lambda: -1
+    rig.run([{"items": ["a"]}] * 100)
+    rig.restart()
+    rig.settle()
+    assert_gaps(rig, caplog, 0)
+
+
+def test_a_miner_names_what_it_refused_even_while_the_topic_is_deleted():
+    rig = Rig()
+    rig.run(sales(10))
+    rig.send(sales(1, LONG_AGO - 900 * DAY))
+    rig.ingest.step()
+    del rig.broker._topics[INPUT]
+    rig.now_ms += 3_000
+    rig.miner.step()
+    assert rig.rejections() == {"clock_behind": 1}
+
+
 def test_a_truncation_of_records_that_were_not_yet_read_does_not_hold_up_the_clock(caplog):
     rig, feed = Rig(2), sales(30)
     rig.run(feed[:10])
@@ -170,6 +201,26 @@ def test_a_miner_goes_on_from_a_mark_that_the_log_can_no_longer_reach():
     rig.send(feed[50:])
     rig.settle()
     rig.assert_holds(items_of(feed[:20] + feed[50:]))
+
+
+@pytest.mark.parametrize("log_lost", [False, True])
+def test_a_log_that_neither_the_facts_nor_a_new_topic_name_is_not_forgotten(log_lost):
+    rig, feed = Rig(), sales(30)
+    rig.run(feed[:10])
+    facts = rig.store.facts()
+    rig.broker.resize(INPUT, 2)
+    rig.run(feed[10:20], partition=1)
+    rig.broker.resize(INPUT, 1, anew=True)
+    rig.store._facts = facts
+    if log_lost:
+        del rig.store._heads[1], rig.store._logs[1], feed[10:20]
+    else:
+        del rig.store._segments["all"], rig.store._blobs["all", "mark"]
+        rig.miner._tenure = None
+    rig.send(feed[-10:])
+    rig.settle()
+    rig.settle()
+    rig.assert_holds(items_of(feed))
 
 
 X = [each for each in shop.weeks() if each["store"] == "x"]

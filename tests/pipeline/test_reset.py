@@ -8,7 +8,7 @@ import redis
 from streamminer.adapters.redis.store import RedisStore
 from streamminer.errors import StateError
 from streamminer.pipeline.reset import find_remains, refuse_if_running, remove
-from tests.pipeline.rig import LONG_AGO, Rig, items_of, kill, live, sales
+from tests.pipeline.rig import INPUT, LONG_AGO, Rig, items_of, kill, live, sales
 from tests.pipeline.test_recovery import run_in_parts
 
 
@@ -46,6 +46,26 @@ def test_after_a_reset_any_settings_are_taken_and_start_from_holds_again():
     rig.restart(segment_by="store", start_from="latest")
     rig.run()
     rig.run(later := sales(10, LONG_AGO + 3_600, store="x"))
+    rig.assert_holds(items_of(later))
+    assert rig.status()["gaps"] == 0
+
+
+@pytest.mark.parametrize("way", ["topics deleted", "another input"])
+def test_a_name_that_is_used_again_without_a_reset_starts_cleanly(way):
+    rig = Rig()
+    rig.run(sales(20))
+    stop(rig)
+    rig.store.__init__()
+    if way == "topics deleted":  # All but the one that users are not told of.
+        for topic in INPUT, "pos.rules", "pos.status":
+            del rig.broker._topics[topic]
+        rig.broker.create(INPUT, partitions=1)
+        rig.restart()
+    else:
+        rig.broker._topics["other"] = rig.broker._topics[INPUT]
+        rig.broker.resize(INPUT, 1, anew=True)
+        rig.restart(input_topic="other")
+    rig.run(later := sales(10, seed=1))
     rig.assert_holds(items_of(later))
     assert rig.status()["gaps"] == 0
 

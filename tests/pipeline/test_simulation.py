@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 
+from streamminer.pipeline.ingest import appender
 from streamminer.pipeline.ingest import worker as ingest
 from streamminer.pipeline.miner.fitter import Fitter
 from streamminer.window import feed, rows
@@ -20,7 +21,7 @@ SCHEDULES_A_CASE = 100
 @pytest.fixture
 def small(monkeypatch):
     """Make a few dozen messages fill many chunks, and leave the logs."""
-    monkeypatch.setattr(ingest, "_FULL_CHUNK", 4)
+    monkeypatch.setattr(appender, "FULL_CHUNK", 4)
     monkeypatch.setattr(ingest, "_LARGEST_BATCH", 8)
     monkeypatch.setattr(rows, "_BLOCK", 4)
     monkeypatch.setattr(feed, "_STRETCH", 2)

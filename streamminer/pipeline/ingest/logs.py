@@ -2,14 +2,16 @@
 
 import logging
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from datetime import datetime
+from functools import cached_property
 from itertools import count, takewhile
 from typing import NamedTuple
 
 from streamminer.messages import Messages
 from streamminer.pipeline.state import chunks, layout
-from streamminer.pipeline.state.source import Anchor, Source, publish_anchors, read_anchors
+from streamminer.pipeline.state.progress import read_progress
+from streamminer.pipeline.state.source import Anchor, Anchors, Source, publish_anchors, read_anchors
 from streamminer.ports import Batch, Broker, Chunk, Extent, LogHead, Store, Topic
 from streamminer.settings import Settings
 from streamminer.sources.feed import Decoder
@@ -35,10 +37,13 @@ class Logs:
         self._name, self._facts = settings.topic("transactions"), layout.reading_facts(settings)
         self._anchored: list[tuple[str, int]] = []
 
-    def inspect(self, partitions: Iterable[int], *, doubt: bool = False) -> dict[int, LogHead]:
-        """Put some logs right, and give their heads. With 0 come those that lost their partition.
+    def inspect(
+        self, partitions: Iterable[int], doubted: Container[int] = ()
+    ) -> dict[int, LogHead]:
+        """Put some logs right, and give their heads.
 
-        With ``doubt``, Kafka is also asked whether it still has each log's last message.
+        Whoever reads partition 0 also publishes the anchors, and looks after the logs for which a
+        new topic has no partition. Kafka is asked for the last message of each ``doubted`` log.
         """
         wanted = set(partitions)
         while True:
@@ -48,11 +53,11 @@ class Logs:
             numbers = every if 0 in wanted else sorted(wanted.intersection(every))
             heads = {at: head for at in numbers if (head := self._store.head(at))}
             topic = self._broker.describe(self._name)  # Last, so that no head is ahead of it.
-            if len(heads) < len(numbers) or len(every) < len(topic.partitions):
+            if len(heads) < len(numbers) or len(every) < self._count(facts, len(topic.partitions)):
                 self._open(facts, topic)
-            elif not [
-                at for at, head in heads.items() if self._mend(at, head, topic, facts, doubt)
-            ]:
+                continue
+            mended = [self._mend(at, heads[at], topic, facts, at in doubted) for at in heads]
+            if not any(mended):
                 break
         if 0 in wanted:
             self._anchor(list(heads.values()))
@@ -63,21 +68,33 @@ class Logs:
         found = self._store.chunks(partition, head.next - 1, 1)
         return chunks.decode(found[0].data) if found else self._nothing()
 
+    @cached_property
+    def _pipeline(self) -> str:
+        """With Redis empty, another input or a new rules topic means a new start, not a flush."""
+        return f"{self._name} {self._broker.describe(self._settings.topic('rules')).id}"
+
     def _open(self, facts: Mapping[str, str], topic: Topic) -> None:
         """Begin every missing log at once, so that the miner knows what it has to wait for."""
-        anchors = read_anchors(self._broker, self._settings)
-        if not (anchors or "logs_id" in facts):
+        found, is_known = read_anchors(self._broker, self._settings), "logs_id" in facts
+        anchors = found.logs if is_known or found.pipeline == self._pipeline else []
+        if not (anchors or is_known):
             starts = map(self._starting_offset, count(), topic.partitions)
             anchors = [Anchor(Source(topic.id, origin=at), at, at) for at in starts]
-            publish_anchors(self._broker, self._settings, anchors)
-        known = max(len(topic.partitions), len(anchors), int(facts.get("partitions", 0)))
-        partitions = known + len(list(takewhile(self._store.head, count(known))))
+            self._anchored = []
+            publish_anchors(self._broker, self._settings, Anchors(self._pipeline, anchors))
+        partitions = self._count(facts, max(len(topic.partitions), len(anchors)))
         for at in range(partitions):
             if not self._store.head(at):
                 self._begin(at, topic, anchors[at] if at < len(anchors) else None)
-        # By this, a miner knows the facts that were recorded after a flush from those it has read.
+        # A new id tells the miners that Redis was emptied since they read the facts.
         logs_id = facts.get("logs_id") or secrets.token_hex(8)
         self._store.record_facts({**self._facts, "partitions": str(partitions), "logs_id": logs_id})
+
+    def _count(self, facts: Mapping[str, str], at_least: int) -> int:
+        """How many logs there have been. The facts may have lost some that a miner waits for."""
+        read = (at + 1 for report in read_progress(facts).values() for at in report.cursors)
+        known = max(at_least, int(facts.get("partitions", 0)), *read)
+        return known + len(list(takewhile(self._store.head, count(known))))
 
     def _begin(self, partition: int, topic: Topic, anchor: Anchor | None) -> None:
         """Begin a log with all that Kafka has of it. An added partition has no anchor."""
@@ -105,7 +122,7 @@ class Logs:
     ) -> bool:
         """Make the first repair that a log needs, and say whether it needed any."""
         source, extent = Source.of(head), _extent(topic, partition)
-        if not head.source:
+        if not head.source:  # The first release kept the topic's id among the facts.
             repair = _Repair(source.changed(topic_id=facts.get("topic_id", topic.id)), head.next)
         elif source.topic_id != topic.id:
             cause, unread = "the topic was deleted and created again", head.topic_end - head.next
@@ -173,7 +190,8 @@ class Logs:
         if (value := self._broker.look_up(self._name, partition, [at])[0]) is None:
             return False
         batch = Batch(partition, at, at + 1, at + 1, [at], [sent_ms], [value])
-        found = self._decoder.decode(batch, int(stored["stored_ns"][-1]) // 1_000).messages
+        # A record without any time was given that of its reading.
+        found = self._decoder.decode(batch, now_us=int(stored["ts_us"][-1])).messages
         return _last(found) != _last(stored)
 
     def _after_truncation(self, partition: int, head: LogHead, extent: Extent) -> int:
@@ -194,7 +212,7 @@ class Logs:
     def _anchor(self, heads: list[LogHead]) -> None:
         if (state := [(head.source, head.first) for head in heads]) != self._anchored:
             anchors = [Anchor(Source.of(head), head.first, head.next) for head in heads]
-            publish_anchors(self._broker, self._settings, anchors)
+            publish_anchors(self._broker, self._settings, Anchors(self._pipeline, anchors))
             self._anchored = state
 
     def _nothing(self) -> Messages:

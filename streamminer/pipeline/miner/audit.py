@@ -1,17 +1,17 @@
 """Noticing records that a deposed miner sent late, and did not live to report."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from streamminer.pipeline.miner.records import read_generations
+from streamminer.pipeline.miner.records import read_live_rules
 from streamminer.pipeline.miner.segment import SegmentMiner
-from streamminer.ports import Broker
+from streamminer.ports import Broker, Record
 from streamminer.settings import Settings
-from streamminer.times import HOUR_US, SECOND_US
+from streamminer.times import SECOND_US
 
 _LOOK_EVERY_US = 10 * SECOND_US
-# A second of reading the topic is paid for with this many of the wall clock.
-_COST = 50
+# Beside other miners the topic always grows. Each second of reading it buys this many without.
+_REST_PER_READING = 50
 
 
 class Audit:
@@ -24,28 +24,37 @@ class Audit:
     def __init__(self, broker: Broker, settings: Settings, now_us: int) -> None:
         """It must be made before the takeover reads the topic."""
         self._broker, self._settings = broker, settings
-        self.expected_end = self._end()
-        """Where the topic ends if nobody else has written. Its owner adds what it sends."""
+        self._expected_end = self._end()
+        """Where the topic ends if nobody else has written."""
         self._first_generations: dict[str, int] = {}
-        self._began_us, self._due_us = now_us, now_us + _LOOK_EVERY_US
+        self._due_us = now_us + _LOOK_EVERY_US
+
+    def counting(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Pass on the records that this miner sends."""
+        for record in records:
+            self._expected_end += 1
+            yield record
+
+    def rest_after(self, reading_s: float) -> None:
+        """Put off the next look, after a reading of the topic that took this long."""
+        self._due_us += int(_REST_PER_READING * reading_s * SECOND_US)
 
     def finds_strays(self, segments: Mapping[str, SegmentMiner], now_us: int) -> bool:
         """Say, if a look is due, whether the topic differs from what these segments have sent."""
         for name in segments.keys() - self._first_generations.keys():
             self._first_generations[name] = segments[name].writer.generation
-        if now_us < self._due_us:
+        if now_us < self._due_us or not segments:
             return False
         self._due_us = now_us + _LOOK_EVERY_US
-        if (end := self._end()) == self.expected_end:
+        if (end := self._end()) == self._expected_end:
             return False
-        started_s, live = time.monotonic(), read_generations(self._broker, self._settings)
-        # Other shards' miners write all the time, and late records get less likely by the minute.
-        cost_us = int(_COST * SECOND_US * (time.monotonic() - started_s))
-        self._due_us += max(cost_us, min(now_us - self._began_us, HOUR_US))
-        self.expected_end = end
+        started_s = time.monotonic()
+        live = read_live_rules(self._broker, self._settings, segments.__contains__)
+        self.rest_after(time.monotonic() - started_s)
+        self._expected_end = end
         return any(
-            len(generations := live.get(name, [])) != segment.writer.checkpoint.rules
-            or any(each < self._first_generations[name] for each in generations)
+            len(rules := live.get(name, {})) != segment.writer.checkpoint.rules
+            or any(generation < self._first_generations[name] for generation in rules.values())
             for name, segment in segments.items()
         )
 

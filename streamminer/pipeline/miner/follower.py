@@ -127,7 +127,7 @@ class Follower:
     def trim(self, others: Iterable[Mark | None]) -> None:
         """Drop the chunks of what was forgotten, unless the marks of other miners still need them.
 
-        The position must have been stored since.
+        Every segment must have been written since the last read.
         """
         if self._trim_due:
             self._trims.append((self.mark, self.window.needed_from(self._cursors)))

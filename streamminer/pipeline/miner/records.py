@@ -1,8 +1,9 @@
 """The records of the rules and status topics: writing them, and reading back what is live."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import msgpack
@@ -77,36 +78,39 @@ def with_gaps(status: Record, gaps: int) -> Record:
     return status._replace(value=b'%b,"gaps":%d}' % ((status.value or b"")[:-1], gaps))
 
 
-def read_generations(broker: Broker, settings: Settings) -> dict[str, list[int]]:
-    """Give, for each segment, the generation of each of its live rules: -1 if it has none."""
-    decode = _GENERATION_DECODERS[settings.rules_encoding]
-    live: dict[bytes, int | None] = {}
+def read_live_rules(
+    broker: Broker, settings: Settings, wanted: Callable[[str], bool]
+) -> dict[str, dict[bytes, int]]:
+    """Give the wanted segments' live keys, each with its generation, or -1 if it has none."""
+    decode, wanted = _GENERATION_DECODERS[settings.rules_encoding], cache(wanted)
+    live: defaultdict[str, dict[bytes, int]] = defaultdict(dict)
     for key, value, _ in broker.scan(settings.topic("rules")):
+        rules = None
         try:
-            live[key or b""] = None if value is None else decode(value).generation
-        except msgspec.DecodeError:
-            live[key or b""] = -1
-    found: defaultdict[str, list[int]] = defaultdict(list)
-    for key, generation in live.items():
-        with suppress(msgspec.DecodeError):
-            if generation is not None:
-                found[_KEY.decode(key)[0]].append(generation)
-    return found
+            if key and wanted(segment := _KEY.decode(key)[0]):
+                rules = live[segment]
+                if value is None:
+                    rules.pop(key, None)
+                else:
+                    rules[key] = decode(value).generation
+        except msgspec.DecodeError:  # Another writer's key, or a value in another encoding.
+            if key and rules is not None:
+                rules[key] = -1
+    return {segment: rules for segment, rules in live.items() if rules}
 
 
-def read_inherited(broker: Broker, settings: Settings) -> dict[str, Inherited]:
+def read_inherited(
+    broker: Broker, settings: Settings, wanted: Callable[[str], bool] = lambda _: True
+) -> dict[str, Inherited]:
     """Read what earlier miners left on the topics. Records of other writers are passed over."""
     generations: defaultdict[str, int] = defaultdict(int)
     for _, value, _ in broker.scan(settings.topic("status")):
         with suppress(msgspec.DecodeError):
             status = msgspec.json.decode(value or b"", type=Generation)
             generations[status.segment] = max(generations[status.segment], status.generation)
-    live = {key: value is not None for key, value, _ in broker.scan(settings.topic("rules")) if key}
-    keys: defaultdict[str, set[bytes]] = defaultdict(set)
-    for key in filter(live.__getitem__, live):
-        with suppress(msgspec.DecodeError):
-            keys[_KEY.decode(key)[0]].add(key)
+    live = read_live_rules(broker, settings, wanted)
     # A generation's rules are sent before its status, so they may be one further on.
     return {
-        name: Inherited(generations[name] + 1, keys[name]) for name in sorted({*generations, *keys})
+        name: Inherited(generations[name] + 1, set(live.get(name, ())))
+        for name in sorted(filter(wanted, {*generations, *live}))
     }

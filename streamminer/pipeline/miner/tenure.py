@@ -1,6 +1,7 @@
 """A miner's hold on some shards: their segments, and the window that feeds them."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from zoneinfo import ZoneInfo
 
 from streamminer.drift.monitor import GRACE_US
@@ -26,7 +27,8 @@ class Tenure:
     ) -> None:
         self._store, self._settings, self._items, self._models = store, settings, items, models
         self.shards = shards
-        layout.check_facts(store, {})
+        self.lost_shards: set[int] = set()
+        """Where a write has failed. The tenure goes on only if the group has moved these away."""
         self.facts = store.facts()
         # Days end where ingest says: a miner that runs apart need not have been told the zone.
         self._zone = ZoneInfo(self.facts.get("timezone") or settings.timezone.key)
@@ -36,12 +38,30 @@ class Tenure:
         self.segments = {name: Segment(self._view(name), *claim) for name, claim in claims.items()}
         self._refilling = self._short_of_their_marks()
         self.miners: dict[str, SegmentMiner] = {}
-        """Empty until the window is ready, and whenever it is unsure what reached the topics."""
+        self.is_mining = False
+        """Not until the window is ready, nor while it is unsure what reached the topics."""
+
+    @property
+    def has_whole_feed(self) -> bool:
+        """Whether it has ``all``, whose owner also trims and reports the window's rejections."""
+        return self.owns(ALL)
+
+    def owns(self, segment: str) -> bool:
+        return layout.shard_of(segment) in self.shards
+
+    @contextmanager
+    def noting_losses(self) -> Iterator[None]:
+        """End a block at a ``DeposedError``, and note that segment's shard as lost."""
+        try:
+            yield
+        except DeposedError as error:
+            self.lost_shards.add(layout.shard_of(error.segment))
 
     def keep_only(self, shards: set[int]) -> None:
         """Let go of the segments of all other shards."""
         if shards != self.shards:
             self.shards = shards
+            self.lost_shards &= shards
             self.segments = {name: self.segments[name] for name in self._own(self.segments)}
             self.miners = {name: self.miners[name] for name in self._own(self.miners)}
 
@@ -70,6 +90,11 @@ class Tenure:
             if name not in self.miners:
                 past = inherited.get(name, Inherited(0, set()))
                 self.miners[name] = SegmentMiner(segment, self._settings, self._items.catalog, past)
+        self.is_mining = True
+
+    def stop_miners(self) -> None:
+        """Forget what was mined and sent. The window stays."""
+        self.miners, self.is_mining = {}, False
 
     def others_marks(self) -> Iterator[Mark | None]:
         """Read where the other miners' segments stand."""
@@ -85,13 +110,13 @@ class Tenure:
                 del self.miners[name], self.segments[name]
 
     def _own(self, names: Iterable[str]) -> list[str]:
-        return [name for name in dict.fromkeys(names) if layout.shard_of(name) in self.shards]
+        return list(filter(self.owns, dict.fromkeys(names)))
 
     def _add(self, names: Iterable[str]) -> None:
         for name in self._own(name for name in names if name not in self.segments):
             writer, past = self._claim(name)
             if past.stored_mark:  # It was written after this tenure began, which passed that mark.
-                raise DeposedError
+                raise DeposedError(name)
             self.segments[name] = Segment(self._view(name), writer, past)
 
     def _view(self, name: str) -> SegmentView:

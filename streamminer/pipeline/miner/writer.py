@@ -13,6 +13,9 @@ from streamminer.ports import BlobChanges, SegmentWrite, Store
 class DeposedError(Exception):
     """Somebody else has claimed a segment, or the store lacks a write of this miner's."""
 
+    def __init__(self, segment: str) -> None:
+        self.segment = segment
+
 
 class PublicChanges(NamedTuple):
     """What a generation changes in the public hashes. See ``SegmentWrite``."""
@@ -51,7 +54,7 @@ class SegmentWriter:
         self.generation = int(public.window.get("generation", self.generation))
         write = SegmentWrite(**public._asdict(), checkpoint=self.checkpoint.encode(), blobs=blobs)
         if not self._store.write_segment(self.name, write, expected, self._token):
-            raise DeposedError
+            raise DeposedError(self.name)
 
     def is_deposed(self) -> bool:
         """Whether the store's last write of this segment is not this writer's last."""

@@ -50,6 +50,11 @@ def shard_of(segment: str) -> int:
     return 0 if segment == ALL else zlib.crc32(segment.encode()) % SHARDS
 
 
+def shards_in_use(facts: Mapping[str, str]) -> range:
+    """The shards that can have a segment: without ``segment_by``, only that of the whole feed."""
+    return range(SHARDS if facts.get("segment_by") else 1)
+
+
 def reading_facts(settings: Settings) -> dict[str, str]:
     """The settings that decide what ingest stores."""
     names = {field.name for field in dataclasses.fields(FeedSettings)} - {"schema_registry"}

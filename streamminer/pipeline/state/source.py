@@ -30,7 +30,7 @@ class Source(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, head: LogHead) -> Self:
-        """Read a log's source. Logs had none at first, and tallied what was lost."""
+        """Read a log's source. The first release stored none, and tallied what was lost."""
         if head.source:
             return msgspec.json.decode(head.source, type=cls)
         lost = head.tally.get("lost", 0)
@@ -39,6 +39,10 @@ class Source(msgspec.Struct, frozen=True):
     @property
     def base(self) -> int:
         return self.bases[-1][1]
+
+    @property
+    def kafka_counted_until(self) -> int:
+        return self.counted_until - self.base
 
     def kafka_offset(self, offset: int) -> int:
         """Give the offset that a message of the log had in Kafka."""
@@ -62,15 +66,23 @@ class Anchor(msgspec.Struct):
     """It had come at least this far."""
 
 
-def read_anchors(broker: Broker, settings: Settings) -> list[Anchor]:
-    """Read each partition's anchor. There are none until the pipeline has started."""
+class Anchors(msgspec.Struct):
+    """Each partition's anchor. There are none until a pipeline has started."""
+
+    pipeline: str = ""
+    """Tells the pipeline that left them from a later one with the same name."""
+    logs: list[Anchor] = []
+
+
+def read_anchors(broker: Broker, settings: Settings) -> Anchors:
+    """Read the anchors that were last published."""
     latest = {key: value for key, value, _ in broker.scan(settings.topic("control"))}
     with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(latest.get(_ANCHORS) or b"[]", type=list[Anchor])
-    return []
+        return msgspec.json.decode(latest.get(_ANCHORS) or b"{}", type=Anchors)
+    return Anchors()
 
 
-def publish_anchors(broker: Broker, settings: Settings, anchors: list[Anchor]) -> None:
+def publish_anchors(broker: Broker, settings: Settings, anchors: Anchors | None) -> None:
     """Replace the anchors. With none, the next ingest starts at ``start_from``."""
     value = msgspec.json.encode(anchors) if anchors else None
     broker.publish(settings.topic("control"), [Record(_ANCHORS, value)])
