@@ -1,9 +1,12 @@
 """Examining a pipeline's servers, stored state and feed, without changing any of them."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from streamminer.errors import StateError, UnavailableError
 from streamminer.messages import LINE, SALE, VOID, Messages, Rejection
@@ -14,13 +17,17 @@ from streamminer.pipeline.state.status import read_status
 from streamminer.ports import ALL, MAX_RECORD_BYTES, Batch, Broker, Store, Topic
 from streamminer.settings import Settings
 from streamminer.sources.feed import Decoded, Decoder
+from streamminer.sources.feed.survey import Survey
 from streamminer.sources.items import ItemRules
-from streamminer.times import DAY_US, Duration, to_iso
+from streamminer.times import DAY_US, SECOND_US, Duration, to_iso
 
 _SAMPLED_PARTITIONS = 6
 _SAMPLED_AT_EACH_END = 250
 _MESSAGES_SHOWN = 5
 _ITEMS_SHOWN = 6
+_PATHS_SHOWN = 30
+_TELLING_RUN = 20
+_AHEAD_US = 600 * SECOND_US
 _LOSSES = {"transactions": "receipts", "drift": "alerts"}
 _KINDS = {SALE: "sale", VOID: "void", LINE: "line"}
 
@@ -56,9 +63,7 @@ def examine(probe: Probe, broker: Broker, store: Store, settings: Settings) -> I
     except (UnavailableError, StateError) as error:
         yield _failure("Kafka", error, "Check that it runs, and the setting kafka.")
     try:
-        yield from (
-            _check_sample(list(_sample(broker, name, topic, decoder)), settings) if topic else ()
-        )
+        yield from _check_feed([*_sample(broker, name, topic)], decoder, settings) if topic else ()
     except (UnavailableError, StateError) as error:
         yield _failure("feed", error, "No sample could be read.")
     try:
@@ -91,7 +96,7 @@ def _check_redis(info: dict[str, Any]) -> Iterator[Finding]:
         yield found("warning", advice)
     if most and used > 0.9 * most:
         advice = f"It holds {used / most:.0%} of maxmemory: raise that, or shorten the window."
-        yield found("warning", advice)
+        yield found("broken" if used >= most else "warning", advice)
 
 
 def _check_kafka(probe: Probe, settings: Settings) -> Iterator[Finding]:
@@ -143,8 +148,8 @@ def _topic_summary(setup: dict[str, Any]) -> str:
     return f"Partitions {setup['partitions']}, replicas {setup['replicas']}, {kept}."
 
 
-def _sample(broker: Broker, name: str, topic: Topic, decoder: Decoder) -> Iterator[Decoded]:
-    """Decode the oldest and the newest records of some partitions, as if they were sent now."""
+def _sample(broker: Broker, name: str, topic: Topic) -> Iterator[Batch]:
+    """Read the oldest and the newest records of some partitions, as if they were sent now."""
     filled = (
         (at, range(*each)) for at, each in enumerate(topic.partitions) if each.end > each.first
     )
@@ -152,14 +157,49 @@ def _sample(broker: Broker, name: str, topic: Topic, decoder: Decoder) -> Iterat
         offsets = sorted({*held[:_SAMPLED_AT_EACH_END], *held[-_SAMPLED_AT_EACH_END:]})
         values, now_ms = broker.look_up(name, partition, offsets), time.time_ns() // 1_000_000
         times_ms = [now_ms] * len(values)
-        batch = Batch(partition, held.start, held.stop, held.stop, offsets, times_ms, values)
-        yield decoder.decode(batch, 1_000 * now_ms)
+        yield Batch(partition, held.start, held.stop, held.stop, offsets, times_ms, values)
+
+
+def _check_feed(batches: list[Batch], decoder: Decoder, settings: Settings) -> Iterator[Finding]:
+    if not batches:
+        yield Finding("warning", "feed", "The topic is empty: `streamminer feed FILE` fills it.")
+        return
+    sample = [decoder.decode(batch, 1_000 * batch.times_ms[0]) for batch in batches]
+    findings = [*_check_sample(sample, settings), *_check_newest(sample)]
+    yield from findings
+    survey = Survey(batches, settings)
+    if survey.values and any(each.verdict == "broken" for each in findings):
+        paths = sorted(survey.values, key=lambda path: -len(survey.values[path]))[:_PATHS_SHOWN]
+        yield Finding("ok", "mapping", f"The commonest paths are {', '.join(sorted(paths))}.")
+    if not settings.preset:
+        yield from _check_mapping(survey, settings)
+
+
+def _check_mapping(survey: Survey, settings: Settings) -> Iterator[Finding]:
+    for key, path in survey.unmapped().items():
+        advice = f"Nothing reads what looks like its {key}: try {key} = {json.dumps(path)}"
+        yield Finding("warning", "mapping", advice)
+    if survey.has_local_times() and str(settings.timezone) == "UTC":
+        advice = "Times name no zone, and are read as UTC: if they are local, set timezone."
+        yield Finding("warning", "mapping", advice)
+
+
+def _check_newest(sample: list[Decoded]) -> Iterator[Finding]:
+    """Find what has gone wrong lately, which a sound past would outweigh."""
+    for messages, rejections, _ in sample:
+        last = messages["offset"].max(initial=-1)
+        run = [each for each in rejections if each.offset > last]
+        if len(messages) and len(run) >= _TELLING_RUN:
+            text = f"The last {len(run):,} are all rejected: see what the sender has changed."
+            yield Finding("broken", _place(run[0].partition, run[0].offset), text)
+    fields = np.concatenate([each.messages.fields for each in sample])
+    if len(ahead := fields[fields["ts_us"] > fields["sent_ms"] * 1_000 + _AHEAD_US]):
+        text = f"It waits for its time, {to_iso(ahead[0]['ts_us'])}, with {len(ahead) - 1:,} more"
+        place = _place(ahead[0]["partition"], ahead[0]["offset"])
+        yield Finding("warning", place, f"{text}: check the till's clock, and timezone.")
 
 
 def _check_sample(sample: list[Decoded], settings: Settings) -> Iterator[Finding]:
-    if not sample:
-        yield Finding("warning", "feed", "The topic is empty: `streamminer feed FILE` fills it.")
-        return
     messages = Messages.concat([each.messages for each in sample])
     rejections = [rejection for each in sample for rejection in each.rejections]
     skipped = sum(each.skipped for each in sample)
@@ -236,8 +276,12 @@ def _check_status(status: dict[str, Any], settings: Settings) -> Iterator[Findin
 
     if status["state"] == "miner silent":
         yield found("broken", f"No miner has written since {status['written_at']}: start one.")
+    elif status["stale"] == "no miner":
+        yield found("broken", "Nothing mines what is stored: start a miner, or see its log.")
     else:
         yield found("ok", "It is {state}: {read:,} messages read, lag {lag:,}.".format(**status))
+    if status["stale"] == "no ingest" and status["read"]:
+        yield found("broken", "A partition has no ingest worker: start one, or see its log.")
     if drift := status.get("drift"):
         yield Finding(
             "ok", "drift", "{message} Open incidents: {open_incidents:,}.".format(**drift)

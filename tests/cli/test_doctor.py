@@ -1,4 +1,6 @@
 import json
+import re
+import time
 from contextlib import closing
 
 import pytest
@@ -99,6 +101,8 @@ def test_it_says_what_to_change_in_redis(servers):
     with redis_server() as url, redis.from_url(url) as client:
         client.config_set("appendonly", "no", "maxmemory-policy", "allkeys-lru", "maxmemory", "1gb")
         code, text = doctor("--redis", url)
+        client.config_set("maxmemory-policy", "noeviction", "maxmemory", "1kb")
+        assert "broken | Redis | It holds" in doctor("--redis", url)[1]
     assert code == 1
     assert "broken | Redis | It may evict the window" in text
     assert "appendonly yes" in text
@@ -116,3 +120,22 @@ def test_it_holds_the_stored_state_to_these_settings(broker, send, redis_url, na
     assert code == 1
     assert "were read with timezone UTC, not Europe/Paris" in text
     assert "Ingest has not seen the last 2 messages" in text
+    assert "broken | pipeline | A partition has no ingest worker" in text
+
+
+def test_it_suggests_a_mapping_and_a_timezone(send):
+    send(b'{"order": {"soldAt": "2024-03-01 09:00", "lines": [{"sku": "tea", "units": -1}]}}')
+    text = doctor()[1]
+    assert "paths are order.lines[].sku, order.lines[].units, order.soldAt." in text
+    assert 'try items = "order.lines"' in text
+    text = doctor("--mapping", '{"items": "order.lines", "time": "order.soldAt"}')[1]
+    assert re.findall("try (.*)", text) == ['quantity = "units"']
+    assert "if they are local, set timezone" in text
+
+
+def test_it_finds_a_clock_that_is_ahead_and_a_senders_recent_change(send):
+    send(*[SALE] * 30, json.dumps({"ts": time.time() + 7_200, "items": ["tea"]}).encode())
+    code, text = doctor()
+    assert (code, "offset 30 | It waits for its time" in text) == (0, True)
+    send(*[b'{"lines": ["tea"]}'] * 20)
+    assert "broken | partition 0 offset 31 | The last 20 are all rejected" in doctor()[1]

@@ -44,9 +44,11 @@ class Layout:
         self.deleted = self._reader("deleted", [self._message]) if "deleted" in chosen else None
         self.when = self._reader("when") if "when" in chosen else None
         self.void, self.id, self.time, self.store = map(self._reader, _HEADER)
-        self.line, self.quantity = self._reader("line"), self._reader("quantity")
-        # Beside `items`, the path of `item` starts from an entry: a receipt is then no line.
-        self.item: Reader = _nothing if "items" in chosen else self._reader("item")
+        # Beside `items`, these paths start from an entry: a receipt is then no line.
+        self.item, self.quantity, self.line = (
+            _nothing if "items" in chosen else self._reader(key)
+            for key in ("item", "quantity", "line")
+        )
         self.items, lists = self._compile("items", self._roots)
         entries = [place.element() for place in lists]
         self._paths["item"] = chosen.get("item", PLAIN_ENTRY_ITEM)
