@@ -11,15 +11,20 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
+from msgspec import inspect as kinds
 
 from streamminer.cli.logs import start_service_log
 from streamminer.errors import BudgetError, InputError, StreamminerError
 from streamminer.settings import Settings, load
 from streamminer.settings.describing import Setting, default_text, sections
+from streamminer.settings.filters import MEASURES
 
 log = logging.getLogger(__name__)
 
 _INTERRUPTED = 130
+_SERVERS = "kafka", "redis"
+_CREDENTIALS = tuple(f"{server}_" for server in _SERVERS)
 
 limit_option = click.option(
     "--limit",
@@ -51,16 +56,31 @@ class _Flag(click.Option):
             help=setting.description + (shown and f" [default: {shown}]"),
             hidden=hidden,
         )
-        self.section = section
+        self.setting = setting
+        self.section = "Servers" if setting.name.startswith((*_SERVERS, "client")) else section
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if self.setting.name.endswith(("catalog", "_file")):
+            return [CompletionItem(incomplete, type="file")]
+        kind = self.setting.kind
+        choices = kind.values if isinstance(kind, kinds.LiteralType) else ()
+        choices = MEASURES if self.metavar == "MEASURE" else choices
+        return click.Choice(choices).shell_complete(ctx, self, incomplete)
 
 
 class _Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         listed: dict[str, list[tuple[str, str]]] = {"Options": []}
+        credentials = []
         for option in self.get_params(ctx):
             if isinstance(option, click.Option) and (row := option.get_help_record(ctx)):
-                section = option.section if isinstance(option, _Flag) else "Options"
-                listed.setdefault(section, []).append(row)
+                if str(option.name).startswith(_CREDENTIALS):
+                    credentials.append(str(option.name))
+                else:
+                    section = option.section if isinstance(option, _Flag) else "Options"
+                    listed.setdefault(section, []).append(row)
+        if credentials:
+            listed["Servers"].append(("TLS and passwords", f"Set {', '.join(credentials)}."))
         for section, rows in listed.items():
             with formatter.section(section):
                 formatter.write_dl(rows, col_max=24)
@@ -80,6 +100,8 @@ def command(
     function takes the merged ``Settings`` first, and then its own options.
     """
     used, own = {name for group in groups for name in _names(group)} - {*without}, defaults or {}
+    servers = tuple(f"{server}_" for server in _SERVERS if server in used)
+    used |= {name for name in _names(Settings) if name.startswith(servers)}
 
     def decorate(function: Callable[..., None]) -> click.Command:
         @functools.wraps(function)
@@ -100,6 +122,9 @@ def command(
                 function(settings, **options)
 
         made = click.command(cls=_Command)(invoke)
+        for param in made.params:
+            if param.name in ("file", "sides"):  # For completion: their readers check them.
+                param.type = click.Path(readable=False)
         made.params += [_config_option(), *_flags(used, own)]
         return made
 

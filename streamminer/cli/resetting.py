@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 @command(ServerSettings)
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def reset(settings: Settings, yes: bool) -> None:
-    """Remove a stopped pipeline's state and rules, so that it starts anew.
+    """Remove a stopped pipeline's state and rules, to start anew.
 
     The input topic, the drift and rejected topics, and your sets of unavailable items stay.
 

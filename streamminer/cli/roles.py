@@ -62,7 +62,7 @@ def ingest(settings: Settings) -> None:
 
 @command(*_MINER, *_PROCESS, service=True)
 def miner(settings: Settings) -> None:
-    """Keep the window's counts in Redis, and publish its rules and drift.
+    """Count the window in Redis, and publish its rules and drift.
 
     \b
     Example:
@@ -73,7 +73,7 @@ def miner(settings: Settings) -> None:
 
 @command(*_API, *_PROCESS, service=True)
 def api(settings: Settings) -> None:
-    """Serve recommendations, rules, drift, metrics and the dashboard over HTTP.
+    """Serve the HTTP API and the dashboard.
 
     \b
     Example:

@@ -27,7 +27,7 @@ _WHEN_STALE = {
     "no miner": "Nothing mines what is stored: start `streamminer miner`, or see its log.",
     "held back": "Ingest is max_lead ahead of the miners, and the rest waits in Kafka.",
     "waiting for the clock": "Baskets wait for a slow partition, or for their own time to come.",
-    "feed quiet": "No message has come for a minute.",
+    "feed quiet": "No basket has entered for a minute. If messages come, see `streamminer doctor`.",
 }
 
 
@@ -94,6 +94,7 @@ def show_status(status: dict[str, Any], out: Output) -> None:
         return
     fields = {name: value for name, value in status.items() if value is not None}
     fields["messages"] = tally(status["messages"])
+    fields |= {name: f"{fields[name]:.3f}" for name in ("refresh_s", "rerun_s") if name in fields}
     fields["held_back"] = "yes" if status["held_back"] else "no"
     if stale := status["stale"]:
         fields["stale"] = f"{stale}. {_WHEN_STALE[stale]}"

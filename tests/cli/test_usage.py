@@ -53,6 +53,15 @@ def test_a_role_lists_its_own_settings_and_accepts_the_others(command, listed, o
     assert other not in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("command", "secret"), [("simulate", "kafka_password"), ("status", "redis_password")]
+)
+def test_help_names_a_servers_credentials_without_describing_each(command, secret):
+    text = call(command, "--help").stdout
+    assert secret in text
+    assert "SECRET" not in text
+
+
 def test_mine_says_when_a_flag_has_no_effect(caplog):
     assert records("mine", saved("nine.csv", NINE_BASKETS), "--window", "3", "--min-count", "3")
     assert "--window has no effect on mine." in caplog.messages
