@@ -3,12 +3,12 @@
 import codecs
 import io
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, cast
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from streamminer.analysis import exports
 from streamminer.catalog import any_of, spelling_key
@@ -148,19 +148,20 @@ def _listing(lookups: Lookups, kind: Kind, query: queries.ListingQuery) -> objec
     found, source = lookups.listing(_segment(lookups, query), kind, query.filters)
     if query.format == "csv":
         rows = found[query.offset :] if query.limit is None else found[query.page]
-        return _csv(rows.column_pages("csv"), kind)
+        headers = {"Content-Disposition": f'attachment; filename="{kind}.csv"'}
+        return StreamingResponse(_csv(rows.column_pages("csv")), 200, headers, "text/csv")
     columns = found[query.page].columns()
     items = (item for name in exports.SIDES for side in columns.get(name, ()) for item in side)
     about = {"baskets": found.n_baskets, "min_count": found.min_count, **source}
     return {kind: as_dicts(columns), "total": len(found), "names": _names(lookups, items), **about}
 
 
-def _csv(pages: Iterable[exports.Columns], name: str) -> Response:
-    stream = io.BytesIO()
-    stream.write(codecs.BOM_UTF8)  # Excel needs it to take the file as UTF-8.
-    exports.write_pages(pages, "csv", stream)
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return Response(stream.getvalue(), headers=headers, media_type="text/csv")
+def _csv(pages: Iterable[exports.Columns]) -> Iterator[bytes]:
+    """Write a page at a time, so that a long download takes little memory."""
+    yield codecs.BOM_UTF8  # Excel needs it to take the file as UTF-8.
+    for number, page in enumerate(pages):
+        exports.write_pages([page], "csv", stream := io.BytesIO())
+        yield stream.getvalue().partition(b"\n")[2] if number else stream.getvalue()
 
 
 def _names(lookups: Lookups, items: Iterable[str]) -> dict[str, str]:

@@ -83,9 +83,10 @@ def test_a_search_needs_each_word_in_a_code_or_name(shop, mined):
     assert shop.get("/v1/rules", q="[nothing")["total"] == 0
 
 
-def test_csv_is_the_whole_file_that_python_writes(shop, mined, tmp_path):
+def test_csv_is_the_whole_file_that_python_writes(shop, mined, tmp_path, monkeypatch):
     assert len(mined.rules) > 100
     mined.rules.write(tmp_path / "rules.csv")
+    monkeypatch.setattr("streamminer.listing._PAGE", 40)
     response = shop.http.get("/v1/rules?format=csv")
     assert response.content == (tmp_path / "rules.csv").read_bytes()
     assert response.headers["content-disposition"] == 'attachment; filename="rules.csv"'
