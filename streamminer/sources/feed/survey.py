@@ -58,7 +58,12 @@ class Survey:
             **{key: _best(key, inner if items else outer) for key in ("item", "quantity")},
             "void": next(self._cancellations(outer), None),
         }
-        return {key: path for key, path in found.items() if path and not self._is_read(key, inner)}
+        read = {key for key in found if self._is_read(key, inner)}
+        if "id" in inner and "item" not in self._mapped and _best("item", inner, tiers=1):
+            read.remove("item")  # Beside a product's code, `id` is likely to be the line's.
+        if not (found["id"] or "id" in read):
+            read.add("store")  # It only tells apart receipts with the same id.
+        return {key: path for key, path in found.items() if path and key not in read}
 
     def has_local_times(self) -> bool:
         """Whether any time names no zone."""
@@ -90,9 +95,9 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
-def _best(key: str, paths: list[str]) -> str | None:
+def _best(key: str, paths: list[str], tiers: int | None = None) -> str | None:
     letters = {path: re.sub("[^a-z]", "", path.lower()) for path in paths}
-    for ending in _ENDINGS[key]:
+    for ending in _ENDINGS[key][:tiers]:
         if found := [path for path in letters if re.search(f"({ending})$", letters[path])]:
             return min(found, key=lambda path: path.count("."))
     return None

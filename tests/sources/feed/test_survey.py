@@ -43,6 +43,8 @@ def test_each_part_of_a_nested_order_is_found(encode):
         {"the order": {"line-items": [{"item name": "tea"}]}},
         {"receipt_no": 1, "product_id": "tea", "units": 2},
         {"cart": ["tea"]},
+        {"items": [{"id": 1, "sku": "tea"}]},
+        {"items": [{"id": "tea", "name": "Green tea"}]},
     ],
 )
 def test_the_suggested_mapping_reads_the_message_and_leaves_nothing_over(message):
