@@ -269,6 +269,20 @@ def test_a_silent_miner_is_named_above_its_last_rules(page):
         expect(page.locator("a.rule")).to_have_count(2)
 
 
+def test_each_other_reason_for_stale_rules_is_named(page, shop):
+    status = shop.get("/v1/status")
+    page.route("**/v1/status*", lambda route: route.fulfill(json=status))
+    visit(page, shop, "rules")
+    for status["stale"], notice in {
+        "no ingest": "Ingest is not running",
+        "held back": "Ingest is held back",
+        "waiting for the clock": "Baskets are waiting",
+        "feed quiet": "No basket has entered",
+    }.items():
+        come_back(page)
+        expect(page.get_by_role("status")).to_contain_text(notice)
+
+
 def test_updates_leave_the_scroll_the_focus_and_the_typing_alone(page, new_shop):
     pairs = [f"item{one} item{one}b" for one in range(20)]
     new_shop.sell(*pairs * 2)

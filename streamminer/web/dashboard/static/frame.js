@@ -69,6 +69,19 @@ export function tokenForm({ refused }) {
   );
 }
 
+const STALE = {
+  "no ingest": ["Ingest is not running.", "New receipts wait in Kafka until it is."],
+  "held back": ["Ingest is held back.", "New receipts wait in Kafka for the miner, or for room."],
+  "waiting for the clock": [
+    "Baskets are waiting.",
+    "A till's clock is ahead, or a partition is slow. streamminer doctor says which.",
+  ],
+  "feed quiet": [
+    "No basket has entered for a minute.",
+    "If messages still come, streamminer doctor says why they do not count.",
+  ],
+};
+
 /** Say why what is shown may be out of date or incomplete. */
 export function notices(status, failure) {
   const notice = (title, about) => h("p", h("strong", title), " ", about);
@@ -88,9 +101,7 @@ export function notices(status, failure) {
         "Rarer rules are left out.",
         `A count of ${whole(status.raised_from)} gives too many, so these are exact for ${whole(status.min_count)}.`,
       ),
-    status?.stale === "no ingest" &&
-      status.state === "running" &&
-      notice("Ingest is not running.", "New receipts wait in Kafka until it is."),
+    status?.state === "running" && STALE[status.stale] && notice(...STALE[status.stale]),
     status?.gaps > 0 &&
       !status.lost &&
       notice("The feed has a gap.", "The window lacks receipts that could not be read."),

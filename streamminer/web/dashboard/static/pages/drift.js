@@ -66,7 +66,7 @@ function timeline(incidents, now) {
       },
     ],
     layout: {
-      margin: { t: 0, l: 24 },
+      margin: { t: 0, l: 24, b: 44 },
       xaxis: { type: "date", nticks: Math.floor(width / 110) },
       yaxis: {
         range: [incidents.length - 0.4, -0.6],
