@@ -16,7 +16,7 @@ from streamminer.window.ledger import Ledger
 from streamminer.window.rows import NO_EDGE
 
 # What has left is remembered a little longer: a receipt's lines span an hour, and a void or a
-# retry may be stored just before its sale. A feed without lines is spared more than a window of it.
+# retry may be stored just before its sale. Without lines, the margin is at most one window.
 _MARGIN_US = 2 * HOUR_US
 _SPARE_ROWS = 10_000
 # The log is trimmed in stretches of this many offsets.
@@ -100,10 +100,16 @@ class FeedWindow:
         return self._slide(self._clock.retrace(clock_us, unread))
 
     def forget(self) -> bool:
-        """Free what has long left, and say whether anything was. Rows get new numbers."""
+        """Free what has long left, and say whether anything was.
+
+        Rows get new numbers, and the id of an item that has gone may pass to another.
+        """
         timed = self._size.timed
         freed = self._ledger.forget(self._margin_us if timed else 0, 0 if timed else _SPARE_ROWS)
         if freed:
+            # A full vocabulary cannot grow to the size at which it would ask for a sweep.
+            if len(self.rows.vocabulary) >= limits.MAX_DISTINCT_ITEMS:
+                self.rows.sweep(now=True)
             needed = self._needed_until.items()
             self._needed_until = {key: until for key, until in needed if until > self.rows.floor}
             if self.segments:

@@ -216,9 +216,9 @@ class Rows:
         self._highest.drop(blocks)
         return True
 
-    def sweep(self) -> None:
-        """Now and then, free the ids of items that no row holds any more."""
-        if self.vocabulary.wants_sweep:
+    def sweep(self, *, now: bool = False) -> None:
+        """Free the ids of items that no row holds any more: ``now``, or once that is worth it."""
+        if now or self.vocabulary.wants_sweep:
             self.vocabulary.sweep(count_items(self._all_baskets()) > 0)
 
     def _take_out(self, rows: Int64s, changes: list[Int64s]) -> None:

@@ -8,6 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from streamminer.cli import main
+from streamminer.window.clock import Clock
+from streamminer.window.rows import NO_EDGE
 from tests import naive
 from tests.pipeline import model
 from tests.pipeline.model import DAY, HOUR, YEAR
@@ -93,6 +95,29 @@ def test_a_late_basket_at_the_end_of_a_backlog_does_not_keep_the_shop_closed():
     rig, after = Rig(), sales(50, LONG_AGO + 2 * WEEK)
     rig.run(sales(50) + after + sales(1))
     rig.assert_holds(items_of(after))
+
+
+def test_an_old_feed_jumps_a_closure_only_for_its_third_basket_after():
+    rig, before, after = Rig(), sales(50), sales(3, LONG_AGO + 2 * WEEK)
+    rig.run(before + after[:2])
+    rig.assert_holds(items_of(before))
+    rig.run(after[2:])
+    rig.assert_holds(items_of(after))
+
+
+def test_the_backlog_of_a_till_years_ahead_is_no_majority_while_others_still_sell():
+    rig, good = Rig(), sales(60)
+    rig.run(good[:50])
+    rig.run(sales(120, LONG_AGO + 3 * YEAR) + good[50:])
+    rig.assert_holds(items_of(good))
+
+
+def test_a_refill_goes_no_further_than_its_slowest_partition():
+    clock = Clock(WEEK)
+    clock.retrace(1_000, unread=[0])
+    assert clock.now_us == NO_EDGE
+    clock.retrace(1_000, unread=[])
+    assert clock.now_us == 1_000
 
 
 def test_a_basket_waits_for_the_wall_clock():

@@ -28,7 +28,7 @@ class Feed:
         self.window = FeedWindow(chosen.window, ItemRules(chosen))
         self._decoder, self._offset = Decoder(chosen), 0
 
-    def read(self, messages, *, ended=False):
+    def read(self, messages, *, ended=False, stored_ns=None):
         offsets = range(self._offset, self._offset + len(messages))
         self._offset = offsets.stop
         times_ms = [1_000 * each.get("sent", NOON) for each in messages]
@@ -36,7 +36,7 @@ class Feed:
         batch = Batch(0, offsets.start, offsets.stop, offsets.stop, offsets, times_ms, values)
         decoded, rejections, _ = self._decoder.decode(batch, WALL_US)
         assert not rejections
-        decoded["stored_ns"][:] = np.array(offsets) + 1
+        decoded["stored_ns"][:] = stored_ns or np.array(offsets) + 1
         self.window.offer(decoded)
         return self.window.advance(WALL_US, [], ended=ended)
 
@@ -100,6 +100,23 @@ def test_a_retry_pushes_nothing_out_of_a_count_window():
     assert feed.baskets() == [("c",), ("d",)]
 
 
+def test_a_sale_that_is_read_after_its_retry_takes_the_receipt_to_its_own_place():
+    feed = Feed(window=2)
+    feed.read([sale("a", sent=NOON + 1), sale("b", id=2)], stored_ns=[9, 5])
+    feed.read([sale("a")], stored_ns=[1])
+    feed.read([sale("c", id=3)], stored_ns=[10])
+    assert feed.baskets() == [("b",), ("c",)]
+
+
+def test_a_basket_that_is_read_after_the_edge_has_passed_it_still_enters_and_expires():
+    feed = Feed(window=1)
+    feed.read([sale("a"), sale("b", id=2)], stored_ns=[5, 6])
+    feed.window.rows.changes()
+    feed.read([sale("c", id=3)], stored_ns=[1])
+    entered, voided, expired = map(list, map(feed.window.rows.baskets, feed.window.rows.changes()))
+    assert (entered, voided, expired) == ([("c",)], [], [("c",)])
+
+
 def test_lines_count_without_their_ignored_items():
     feed = Feed(ignore=["bag"])
     feed.read([line("bag"), line("a"), line("bag", id=2)])
@@ -114,6 +131,41 @@ def test_past_a_limit_only_the_messages_that_pass_it_are_rejected(monkeypatch):
     rejections = feed.read([sale("a", store="y"), sale("ac", id=2), sale("b", id=3, store="x")])
     assert [each[1:3] for each in rejections] == [(1, "too_many_segments"), (2, "too_many_items")]
     assert feed.baskets() == [("a", "b"), ("b",)]
+
+
+def test_a_full_vocabulary_has_room_again_once_its_items_have_left(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_DISTINCT_ITEMS", 2)
+    feed = Feed("1h")
+    feed.read([sale("ab"), *[{"items": ["b"], **when(0)}] * 2_047])
+    feed.read([sale("b", 3 * HOUR)])
+    assert feed.window.forget()
+    assert not feed.read([sale("c", 3 * HOUR, id=2)])
+    assert feed.baskets() == [("b",), ("c",)]
+
+
+def test_a_void_finds_its_sale_after_the_rows_have_been_renumbered():
+    feed = Feed("1h")
+    feed.read([{"items": ["old"], **when(0)}] * 2_048)
+    feed.read([sale("a", 3 * HOUR), sale("b", 3 * HOUR, id=2)])
+    assert feed.window.forget()
+    feed.read([void(3 * HOUR)])
+    assert feed.baskets() == [("b",)]
+
+
+@pytest.mark.parametrize("window", ["1h", 2])
+def test_a_receipt_that_has_just_left_is_not_brought_back_by_its_last_line(window):
+    feed = Feed(window)
+    feed.read([line("a"), *[{"items": ["old"], **when(0)}] * 2_047])
+    feed.read([sale("b", HOUR + 60, id=2), sale("c", HOUR + 60, id=3)])
+    feed.window.forget()
+    feed.read([line("z", HOUR)])
+    assert feed.baskets() == [("b",), ("c",)]
+
+
+def test_fractions_that_are_all_returned_leave_nothing():
+    feed = Feed()
+    feed.read([line("a", line=at, quantity=each) for at, each in enumerate([0.1, 0.2, -0.3])])
+    assert feed.baskets() == []
 
 
 # Few values, so that messages often bear on each other, and on the edges of an hour and a window.
