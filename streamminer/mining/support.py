@@ -14,9 +14,12 @@ from streamminer.settings.values import Share
 
 Mined = TypeVar("Mined")
 
+AUTO_MOST_RULES = 20_000
+"""With more rules than this, ``auto`` chooses again."""
+
 _AUTO_RULES = 500
 _AUTO_LOWEST_COUNT = 5
-_AUTO_STAYS = range(100, 20_001)
+_AUTO_STAYS = range(100, AUTO_MOST_RULES + 1)
 
 
 class Mine(Protocol):
@@ -33,7 +36,7 @@ class Support:
         self.auto_share = auto_share
         """What ``auto`` last chose."""
         self.raised_from: int | None = None
-        """The count that was asked for, while ``mine_within_budget`` has to use a higher one."""
+        """The count that the setting comes to, while the budget makes it use a higher one."""
         self._fitted = 0
 
     def mine(self, mine: Mine, n_baskets: int) -> Result:
@@ -54,28 +57,40 @@ class Support:
         return result
 
     def _mine_auto(self, mine: Mine, n_baskets: int) -> Result:
-        min_count = _AUTO_LOWEST_COUNT
+        asked, result = self._stay(mine, n_baskets) or self._choose(mine, n_baskets)
+        self.raised_from = asked if result.min_count > asked else None
+        return result
+
+    def _stay(self, mine: Mine, n_baskets: int) -> tuple[int, Result] | None:
+        """Mine at the last share, if that still serves. Also give the count of its step."""
+        if not (share := self.auto_share):
+            return None
         try:
-            if self.auto_share:
-                min_count = max(_AUTO_LOWEST_COUNT, self.auto_share.count_of(n_baskets))
-                result = _unless_over_budget(lambda: mine(min_count, self.settings))
-                if result and len(result.rules) in _AUTO_STAYS:
-                    return result
-                if result and len(result.rules) < _AUTO_RULES and min_count == _AUTO_LOWEST_COUNT:
-                    return result  # A search would only come down to this count again.
+            result = mine(_auto_count(share, n_baskets), self.settings)
+        except BudgetError:
+            return None
+        # With few rules at the lowest count, a search would only come down to it again.
+        is_lowest = result.min_count == _AUTO_LOWEST_COUNT and len(result.rules) < _AUTO_RULES
+        if not (is_lowest or len(result.rules) in _AUTO_STAYS):
+            return None
+        step = next(each for each in _auto_shares() if each <= share)
+        return _auto_count(step, n_baskets), result
+
+    def _choose(self, mine: Mine, n_baskets: int) -> tuple[int, Result]:
+        """Go down the steps until one gives enough rules. Also give that step's count."""
+        try:
             for self.auto_share in _auto_shares():
-                min_count = max(_AUTO_LOWEST_COUNT, self.auto_share.count_of(n_baskets))
+                min_count = _auto_count(self.auto_share, n_baskets)
                 result = mine(min_count, self.settings)
                 if len(result.rules) >= _AUTO_RULES or min_count == _AUTO_LOWEST_COUNT:
                     break
         except BudgetError:
             # Nobody asked for millions of rules: settle between this step and the one above.
-            rules = min(self.settings.max_rules, _AUTO_STAYS[-1])
+            rules = min(self.settings.max_rules, AUTO_MOST_RULES)
             modest = dataclasses.replace(self.settings, max_rules=rules)
             fit, result = _lowest_fit(lambda c: mine(c, modest), min_count + 1, min_count + 1)
             self.auto_share = Share(Fraction(fit, n_baskets)) if fit <= n_baskets else None
-        assert result
-        return result
+        return min_count, result
 
 
 def fixed_count(settings: MiningSettings, n_baskets: int) -> int | None:
@@ -110,11 +125,8 @@ def _auto_shares() -> Iterator[Share]:
         )
 
 
-def _unless_over_budget(mine: Callable[[], Mined]) -> Mined | None:
-    try:
-        return mine()
-    except BudgetError:
-        return None
+def _auto_count(share: Share, n_baskets: int) -> int:
+    return max(_AUTO_LOWEST_COUNT, share.count_of(n_baskets))
 
 
 def _lowest_fit(

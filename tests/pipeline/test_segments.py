@@ -11,8 +11,9 @@ from streamminer.pipeline.state.stored import read_model
 from streamminer.recommend import History, fit
 from streamminer.sources import limits
 from streamminer.window import feed as feed_window
-from tests.pipeline import shop
-from tests.pipeline.model import DAY
+from streamminer.window import rows, vocabulary
+from tests.pipeline import model, shop
+from tests.pipeline.model import DAY, HOUR
 from tests.pipeline.rig import LONG_AGO, Rig, items_of, live, sales
 from tests.pipeline.simulation import Simulation
 from tests.pipeline.test_models import run_and_fit
@@ -34,13 +35,21 @@ def test_a_thin_store_is_mined_at_a_higher_count_and_says_so():
     assert status_of(rig, "busy")["raised_from"] is None
 
 
-def test_auto_settles_on_a_few_thousand_rules_for_a_store():
-    rig, rng = Rig(segment_by="store", min_count=None), random.Random(0)
-    feed = [{"ts": LONG_AGO, "store": "x", "items": list("abcdefghi")}] * 6
-    feed += [{**feed[0], "items": rng.sample("stuvwxyz", 3)} for _ in range(40)]
-    rig.run(feed)
-    assert status_of(rig, "x")["rules"] <= 5_000 < status_of(rig, "all")["rules"]
-    rig.assert_holds(items_of(feed), "x")
+def test_auto_on_a_store_leaves_its_step_only_for_the_budget_and_says_so():
+    def of(store, items, times):
+        return [{"ts": LONG_AGO, "store": store, "items": list(items)}] * times
+
+    rig = Rig(segment_by="store", min_count=None)
+    over = of("over", "abcdefghi", 6) + of("over", "vwxyz", 7) + of("over", "t", 40)
+    rig.run(over + of("within", "abcdefgh", 6))
+    within = status_of(rig, "within")
+    assert (within["raised_from"], within["min_count"], within["rules"]) == (None, 5, 6_050)
+    for _ in range(2):
+        status = status_of(rig, "over")
+        assert (status["raised_from"], status["min_count"], status["rules"]) == (6, 7, 180)
+        rig.assert_holds(items_of(over), "over")
+        rig.restart()
+        rig.run()
 
 
 def test_an_idle_store_is_not_written_until_its_heartbeat():
@@ -121,14 +130,57 @@ def test_voids_and_retries_keep_their_places_in_a_stores_last_baskets_across_a_r
 def test_an_idle_stores_last_baskets_leave_once_the_feed_is_far_beyond_them(monkeypatch):
     monkeypatch.setattr(feed_window, "_LEAST_REACH", 100)
     monkeypatch.setattr(feed_window, "_SPARE_ROWS", 0)
-    rig = Rig(segment_by="store", window=10)
+    monkeypatch.setattr(fitter.Fitter, "start", lambda *_: None)
+    rig = Rig(segment_by="store", window=10, models=True)
     rig.run((idle := sales(10, store="idle")) + sales(94, store="busy"))
     rig.assert_holds(items_of(idle[4:]), "idle")
     for _ in range(3):
         rig.run(busy := sales(900, store="busy"))
     rig.assert_holds([], "idle")
+    history = History(rig.store.read_blobs("idle", "history")).baskets()
+    assert list(history) == [tuple(sorted(items)) for items in items_of(idle) if len(items) > 1]
     rig.assert_holds(items_of(busy[-10:]), "busy")
     assert rig.store.head(0).first > 0
+
+
+def test_a_longer_count_window_gives_a_store_its_earlier_baskets_back():
+    rig, feed = Rig(segment_by="store", window=4), sales(9, store="x")
+    rig.run(feed)
+    rig.restart(window=6)
+    rig.run()
+    rig.assert_holds(items_of(feed[-6:]), "x")
+
+
+@pytest.mark.parametrize("window", ["7d", 50])
+def test_a_sale_that_leaves_and_enters_again_counts_once_in_its_store(window):
+    rig, receipt = Rig(segment_by="store", window=window), {"id": 1, "store": "x"}
+    rig.run(kept := [*sales(9, store="x"), {**receipt, "ts": LONG_AGO, "items": ["a", "b"]}])
+    rig.send([{**receipt, "ts": LONG_AGO + 60, "void": True}])
+    rig.ingest.step()
+    rig.miner.read()
+    rig.run([{**receipt, "ts": LONG_AGO + 30, "items": ["c"]}])  # The void was meant for this.
+    rig.assert_holds(items_of(kept), "x")
+    assert len(rig.miner.segments["x"].view.baskets()) == len(kept)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_stores_stay_exact_while_rows_ids_and_stores_come_and_go(monkeypatch, seed):
+    monkeypatch.setattr(rows, "_BLOCK", 4)
+    monkeypatch.setattr(vocabulary.Vocabulary, "wants_sweep", True)
+    rig = Rig(2, segment_by="store", window="1h", min_count=None, min_support="20%", drift_budget=0)
+    rng, sent = random.Random(seed), []
+    for turn in range(40):
+        items, stores = ["a", "b", f"{turn // 3}", f"{turn // 5}+"], "xyz"[: 1 + turn // 7 % 3]
+        for _ in range(12):
+            forms = {"items": rng.sample(items, 2)}, {"item": rng.choice(items)}, {"void": True}
+            receipt = {"id": turn // 2 * 4 + rng.randrange(4), "store": rng.choice(stores)}
+            ts = LONG_AGO + 1_500 * (turn - rng.randrange(2))
+            sent.append({**receipt, "ts": ts, **rng.choices(forms, [5, 3, 1])[0]})
+        if rng.random() < 0.1:
+            rig.restart()
+        rig.run(sent[-12:])
+        for store in {None, *(each["store"] for each in sent)}:
+            rig.assert_holds(model.time_window(sent, HOUR, store), store or "all")
 
 
 class StoreSales(Simulation):

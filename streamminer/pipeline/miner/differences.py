@@ -1,6 +1,6 @@
 """What has to be written after a refresh, found by array arithmetic on nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -76,7 +76,7 @@ class Published:
             texts[found[kept]] = self._texts[old.nodes[kept]]
             frequent[found] = False
         new = np.flatnonzero(frequent)
-        texts[new] = np.fromiter(map(msgspec.json.encode, nodes.tuples(new)), object, len(new))
+        texts[new] = np.fromiter(_as_json(nodes.tuples(new)), object, len(new))
         self._tree, self._itemsets, self._texts = tree, itemsets, texts
         return moved
 
@@ -89,7 +89,7 @@ class Published:
         before[changed] = counts = now[changed]
         self._item_counts, held = before, counts > 0
         written, removed = (
-            [msgspec.json.encode((items[item_id],)) for item_id in item_ids.tolist()]
+            _as_json(zip(map(items.__getitem__, item_ids.tolist())))
             for item_ids in (changed[held], changed[~held])
         )
         return dict(zip(written, counts[held].tolist(), strict=True)), removed
@@ -113,6 +113,11 @@ class Published:
 def grown(counts: Int32s, size: int) -> Int32s:
     """Give some counts room for so many items, with no copy if they have it."""
     return np.pad(counts, (0, size - len(counts))) if size > len(counts) else counts
+
+
+def _as_json(itemsets: Iterable[tuple[Item, ...]]) -> list[bytes]:
+    """Encode many itemsets in one call. JSON escapes any line break within an item."""
+    return msgspec.json.Encoder().encode_lines(itemsets).splitlines()
 
 
 def _keys(sides: Int32s) -> Int64s:

@@ -6,11 +6,12 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 from streamminer.catalog import Catalog
 from streamminer.mining.ranking import add_counts, count_items
-from streamminer.mining.support import Support
+from streamminer.mining.support import AUTO_MOST_RULES, Support
 from streamminer.pipeline.miner.differences import Differences, Published, grown
 from streamminer.pipeline.miner.past import Blobs, Past, with_mark
 from streamminer.pipeline.miner.records import Generation, Inherited, rule_records, status_record
@@ -30,9 +31,8 @@ log = logging.getLogger(__name__)
 _HEARTBEAT_US = 30 * SECOND_US
 _RULE_SETTINGS = ("min_confidence", "min_lift", "max_consequent")
 # A few large baskets hold millions of rules, and a chain has hundreds of stores. So a store earns
-# the budget with its baskets, and ``auto`` stays modest in it.
+# the budget with its baskets.
 _LEAST_BUDGET, _BASKETS_FOR_WHOLE_BUDGET = 10_000, 50_000
-_MOST_AUTO_RULES = 5_000
 
 
 class Segment(NamedTuple):
@@ -75,7 +75,9 @@ class SegmentMiner:
         baskets = self.view.baskets()
         # Each store keeps a pace of its own, so that their reruns do not all fall together.
         pace = 1 if self.name == ALL else 1 - zlib.crc32(self.name.encode()) / 2**34
-        self._counts = SlidingCounts(self.view.baskets, pace * settings.rerun.seconds, len(baskets))
+        # A search for a count reruns several times, on rows that are gathered only once.
+        self._window = cache(self.view.baskets)
+        self._counts = SlidingCounts(self._window, pace * settings.rerun.seconds, len(baskets))
         self._item_counts = count_items(baskets)
         auto_share = self.writer.checkpoint.auto_share
         mining = {each.name: getattr(settings, each.name) for each in fields(MiningSettings)}
@@ -135,7 +137,7 @@ class SegmentMiner:
             earned = budget * self._counts.n_baskets // _BASKETS_FOR_WHOLE_BUDGET
             budget = rules = min(budget, max(_LEAST_BUDGET, earned))
             if not (mining.min_support or mining.min_count):
-                rules = min(budget, _MOST_AUTO_RULES)
+                rules = min(budget, AUTO_MOST_RULES)
         itemsets, rules = min(mining.max_itemsets, budget), min(mining.max_rules, rules)
         return replace(mining, max_itemsets=itemsets, max_rules=rules)
 
@@ -143,7 +145,10 @@ class SegmentMiner:
         counts, support = self._counts, self._support
         counts.tick(moment.now_us / SECOND_US)
         support.settings = self._within_budget()
-        self.result = result = support.mine_within_budget(counts.mine, counts.n_baskets)
+        try:
+            self.result = result = support.mine_within_budget(counts.mine, counts.n_baskets)
+        finally:
+            self._window.cache_clear()
         if support.raised_from and not self._last.raised_from:
             log.warning(
                 "Segment %r passes the budget at a count of %d in %d baskets: mining at %d.",
@@ -169,7 +174,7 @@ class SegmentMiner:
         return moment.position if self.name == ALL else None
 
     def _write(self, moment: Moment, public: PublicChanges, blobs: Blobs) -> None:
-        """Shares are stored as fractions, which read back exactly."""
+        # Shares are stored as fractions, which read back exactly.
         values = {name: getattr(self._settings, name) for name in _RULE_SETTINGS}
         share = self._support.auto_share
         self.writer.write(
