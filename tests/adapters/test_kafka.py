@@ -15,11 +15,14 @@ from kafka.record import default_records
 
 from streamminer.adapters import connect_broker
 from streamminer.adapters.kafka import config, consumer
+from streamminer.adapters.kafka.endpoint import Endpoint
+from streamminer.adapters.kafka.failures import unavailable
+from streamminer.adapters.kafka.topics import Topics
 from streamminer.errors import InputError, StateError, UnavailableError
 from streamminer.ports import Extent, OutOfRangeError, Record
 from streamminer.settings.model import ServerSettings
 from tests.adapters.members import CLIENTS, Member, keyless, numbers
-from tests.servers import wait_until
+from tests.servers import free_port, wait_until
 
 
 @pytest.fixture(params=CLIENTS)
@@ -235,6 +238,31 @@ def test_the_protocol_of_kafka_2_4_is_enough(kafka_address, name, monkeypatch):
         broker.publish(name, [Record(b"key", b"value")])
         with closing(Member(broker, name)) as member:
             member.poll_until(lambda: member.values[0] == [b"value"])
+
+
+def test_an_id_is_looked_up_without_listing_the_partitions(kafka_address, name, monkeypatch):
+    with closing(Topics(Endpoint(ServerSettings(kafka=kafka_address)))) as topics:
+        topics.create(name, partitions=2, compacted=False)
+        topic_id, _ = topics.require(name)
+        monkeypatch.setattr(KafkaAdminClient, "describe_topics", None)
+        assert topics.id_of(name) == topic_id
+
+
+def test_a_reason_that_lists_every_partition_is_cut_short():
+    reason = f"no leader for {list(range(1_000))}"
+    message = str(unavailable(Endpoint(ServerSettings(kafka="one:1")), reason))
+    assert message.startswith("Kafka at one:1 is unavailable: no leader for [0, 1,")
+    assert len(message) < 400
+
+
+def test_librdkafka_writes_to_the_log_and_not_past_it(caplog, capfd):
+    confluent_kafka = pytest.importorskip("confluent_kafka")
+    caplog.set_level(logging.ERROR, "kafka")
+    nobody = Endpoint(ServerSettings(kafka=f"127.0.0.1:{free_port()}"))
+    errors_too = config.confluent_producer(nobody) | {"log_level": 3}
+    with closing(confluent_kafka.Producer(errors_too)) as producer:
+        wait_until(lambda: producer.poll(0) >= 0 and "refused" in caplog.text, 10)
+    assert capfd.readouterr().err == ""
 
 
 def test_normal_running_logs_nothing(broker, name, join, caplog, capfd):

@@ -1,5 +1,6 @@
 """Every setting of both Kafka clients, and of the topics that are created."""
 
+import logging
 import time
 
 from streamminer.adapters.kafka.endpoint import Config, Endpoint
@@ -128,6 +129,7 @@ def _confluent(endpoint: Endpoint) -> Config:
         "retry.backoff.ms": _BACKOFF_MS,
         "reconnect.backoff.max.ms": _MAX_BACKOFF_MS,
         "log_level": 2,  # critical: every lesser failure that matters is raised
+        "logger": logging.getLogger("kafka.librdkafka"),  # or else it writes to standard error
     }
 
 

@@ -72,6 +72,7 @@ class GroupConsumer:
         self._positions: dict[int, int] = {}
         self._member_in_step = False
         self._topic_id: str | None = None
+        self._partitions = 0
         self._ends: dict[int, int] = {}
         self._check_due = 0.0
         self._stalled_checks = 0
@@ -135,7 +136,7 @@ class GroupConsumer:
         if any(read.end > self._positions[p] for p, read in reached.items()):
             self._stalled_checks = 0
             # Both clients read on in a new topic of the same name, if it is long enough.
-            self._check_id(self._topics.require(self._topic)[0])
+            self._check_id(self._topics.id_of(self._topic))
         self._update_ends(member, reached)
         return [
             Batch(p, self._positions[p], read.end, max(read.end, self._ends[p]), *read[1:])
@@ -148,8 +149,9 @@ class GroupConsumer:
             assigned = self._assignments[0]
             self._positions = {p: at for p, at in self._positions.items() if p in assigned}
             if new := sorted(assigned - self._positions.keys()):
-                self._positions |= {partition: int(self._resume(partition)) for partition in new}
+                resumed = {partition: int(self._resume(partition)) for partition in new}
                 self._ends |= self._topics.ends(self._topic, new)
+                self._positions |= resumed
             self._assignments.popleft()  # last, so that a resume that fails is tried again
 
     def _update_ends(self, member: Member, reached: Mapping[int, Fetched]) -> None:
@@ -165,11 +167,12 @@ class GroupConsumer:
 
     def _check_topic(self) -> None:
         """Notice what both clients keep quiet about: an outage, a new topic, more partitions."""
-        topic = self._topics.describe(self._topic)
-        self._check_id(topic.id)
-        if len(self._ends) != len(topic.partitions):
+        topic_id, partitions = self._topics.require(self._topic)
+        self._check_id(topic_id)
+        if self._partitions != partitions:
             self.close()
-        self._ends = {partition: extent.end for partition, extent in enumerate(topic.partitions)}
+        self._partitions = partitions
+        self._ends = self._topics.ends(self._topic, list(self._positions))
         self._check_due = time.monotonic() + _CHECK_EVERY_S
 
     def _check_id(self, topic_id: str) -> None:

@@ -1,5 +1,6 @@
 """What the clients' errors mean: a server that is away, or one that refuses."""
 
+import textwrap
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -45,7 +46,8 @@ def translate(endpoint: Endpoint, topic: str, operation: str, error: Exception) 
 
 def unavailable(endpoint: Endpoint, reason: object) -> UnavailableError:
     """Word a failure that waiting may put right."""
-    return UnavailableError(f"Kafka at {endpoint} is unavailable: {reason}")
+    brief = textwrap.shorten(str(reason), 300)  # kafka-python may list every partition
+    return UnavailableError(f"Kafka at {endpoint} is unavailable: {brief}")
 
 
 def diagnose(endpoint: Endpoint, reason: object) -> StreamminerError:

@@ -19,7 +19,7 @@ from streamminer.adapters.kafka.clients import open_client
 from streamminer.adapters.kafka.consumer import Fetched, OnAssignment
 from streamminer.adapters.kafka.endpoint import Endpoint
 from streamminer.adapters.kafka.failures import calling
-from streamminer.adapters.kafka.reader import UnreadableError, open_reader, poll
+from streamminer.adapters.kafka.reader import UnreadableError, open_reader, poll, positions
 from streamminer.ports import OutOfRangeError
 
 _COLUMNS: list[Callable[[Any], Any]] = [attrgetter(f) for f in ("offset", "timestamp", "value")]
@@ -69,16 +69,16 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
                 return {}
             return {
                 where.partition: Fetched(
-                    self._client.position(where, timeout_ms=0),
-                    *[list(map(column, fetched.get(where, ()))) for column in _COLUMNS],
+                    end, *[list(map(column, fetched.get(where, ()))) for column in _COLUMNS]
                 )
-                for where in self._client.assignment() - self._client.paused()
+                for where, end in positions(self._client).items()
             }
 
     def high_watermark(self, partition: int) -> int:
         """Give the end that came with the last fetch, or 0."""
-        where = TopicPartition(self._topic, partition)
-        return where in self._client.assignment() and (self._client.highwater(where) or 0)
+        with suppress(errors.IllegalStateError):  # A rebalance has just taken the partition.
+            return self._client.highwater(TopicPartition(self._topic, partition)) or 0
+        return 0
 
     def commit(self, offsets: Mapping[int, int]) -> None:
         """Send offsets to the group, without waiting or failing."""
@@ -128,9 +128,8 @@ class PythonMember(ConsumerRebalanceListener):  # type: ignore[misc]
         """Step over markers, since the client fails on one that compaction has left empty."""
         moved = False
         with open_reader(self._endpoint, self._topic) as reader:
-            for where in self._client.assignment():
-                position = self._client.position(where, timeout_ms=0)
-                if (offset := reader.next_offset(where.partition, position)) > position:
+            for where, start in positions(self._client).items():
+                if (offset := reader.next_offset(where.partition, start)) > start:
                     self._client.seek(where, offset)
                     moved = True
         return moved

@@ -34,6 +34,13 @@ def poll(client: Any, topic: str, timeout_s: float) -> Any:
         raise UnreadableError(f"a batch of the topic {topic} cannot be read: {error!r}") from error
 
 
+def positions(client: Any) -> dict[Any, int]:
+    """Give the offset that a kafka-python consumer has reached in each partition that it reads."""
+    # Its own position() goes through every partition, so asking it for 1,000 takes seconds.
+    states = list(client._subscription.assignment.items())
+    return {where: at.offset for where, it in states if (at := it.position) and not it.paused}
+
+
 class Reader:
     """Reads one topic's records at given offsets."""
 
@@ -50,10 +57,10 @@ class Reader:
             self._client.seek(where, int(extent.first))
             self._client.resume(where)
         while unread:
-            fetched = self._advance(list(unread))
+            fetched, reached = self._advance(), positions(self._client)
             for where, extent in list(unread.items()):
                 yield from (each for each in fetched.get(where, ()) if each.offset < extent.end)
-                if self._position(where) >= extent.end:
+                if reached.get(where, 0) >= extent.end:
                     self._client.pause(where)
                     del unread[where]
 
@@ -72,19 +79,16 @@ class Reader:
         end: int = self._client.end_offsets([where])[where]
         return next((each.offset for each in self.records({partition: Extent(start, end)})), end)
 
-    def _advance(self, partitions: list[Any]) -> Any:
+    def _advance(self) -> Any:
         """Poll until a position moves, which it can without a record."""
         deadline = time.monotonic() + config.REQUEST_TIMEOUT_MS / 1000
-        before = [self._position(where) for where in partitions]
+        before = positions(self._client)
         while not (fetched := poll(self._client, self._topic, 0.05)):
-            if before != [self._position(where) for where in partitions]:
+            if before != positions(self._client):
                 break
             if time.monotonic() > deadline:
                 raise unavailable(self._endpoint, f"reading the topic {self._topic} timed out")
         return fetched
-
-    def _position(self, where: Any) -> int:
-        return self._client.position(where, timeout_ms=0) or 0
 
 
 @contextmanager

@@ -57,13 +57,17 @@ class Topics:
             time.sleep(_RETRY_S)
         return str(found.get("topic_id")), len(found["partitions"])
 
+    def id_of(self, topic: str) -> str:
+        """Give a topic's id, without a list of its partitions where the broker allows that."""
+        return self.ask(topic, lambda admin: _id(admin, topic)) or self.require(topic)[0]
+
     def describe(self, topic: str, isolation: str = "read_committed") -> Topic:
         """Look up a topic's id and extents."""
         topic_id, count = self.require(topic)
         numbers = range(count)
         firsts = self._offsets(topic, dict.fromkeys(numbers, OffsetSpec.EARLIEST), isolation)
         ends = self._offsets(topic, dict.fromkeys(numbers, OffsetSpec.LATEST), isolation)
-        if self.require(topic)[0] != topic_id:  # The old id with new extents looks like a cut log.
+        if self.id_of(topic) != topic_id:  # The old id with new extents looks like a cut log.
             return self.describe(topic, isolation)
         return Topic(topic_id, [Extent(firsts[number], ends[number]) for number in numbers])
 
@@ -119,6 +123,14 @@ def _metadata(admin: Any, topic: str) -> Any:
     if error is not errors.NoError:
         raise error(topic)
     return found
+
+
+def _id(admin: Any, topic: str) -> str | None:
+    try:
+        (found,) = admin.describe_topic_partitions([topic], response_partition_limit=1)["topics"]
+    except errors.IncompatibleBrokerVersion:
+        return None
+    return None if found["error_code"] else str(found["topic_id"])
 
 
 def _compact(admin: Any, topic: str) -> None:
