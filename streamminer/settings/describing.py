@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 from msgspec import inspect as kinds
 
 from streamminer.settings.model import ServerSettings, Settings
+from streamminer.settings.values import Secret
 
 _METAVARS = {
     "Duration": "TIME",
@@ -37,6 +38,10 @@ class Setting(NamedTuple):
     @property
     def repeatable(self) -> bool:
         return isinstance(self.kind, kinds.VarTupleType)
+
+    @property
+    def secret(self) -> bool:
+        return self.kind == kinds.CustomType(Secret)
 
     @property
     def metavar(self) -> str:

@@ -1,15 +1,15 @@
 """Settings for noticing that rules have changed."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Self
 
-from streamminer.settings.values import Ratio, about
+from streamminer.settings.values import Ratio, Secret, about
 
 _BUDGET = Ratio.parse(1)
 
 
-class Url(str):
+class Url(Secret):
     """A webhook's address. It is a secret, so no error quotes it."""
 
     @classmethod
@@ -29,4 +29,4 @@ class DriftSettings:
     ] = _BUDGET
     drift_webhook: Annotated[
         Url | None, about("A URL, such as Slack's, to which each live drift alert is posted.")
-    ] = field(default=None, repr=False)
+    ] = None

@@ -13,6 +13,7 @@ import msgspec
 from streamminer.errors import InputError
 from streamminer.settings.describing import describe
 from streamminer.settings.model import Settings
+from streamminer.settings.values import Secret
 
 Group = TypeVar("Group")
 
@@ -83,6 +84,8 @@ def _converted(
 
 
 def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
+    if describe(field).secret and value is not None:  # Any word may be a password.
+        return Secret.parse(value)
     if field.default is None and isinstance(value, str) and value in ("auto", "none"):
         return None
     if describe(field).repeatable:

@@ -113,7 +113,11 @@ class PublishSettings:
         Ratio, about("Send a rule again once a measure has moved by more than this, relatively.")
     ] = _REPUBLISH_CHANGE
     max_published: Annotated[
-        Positive, about("The budget of itemsets, and of rules, that a segment publishes.")
+        Positive,
+        about(
+            "The budget of itemsets, and of rules, that a segment publishes. A store with under "
+            "50,000 baskets in its window gets a share, of at least 10,000."
+        ),
     ] = 500_000
     rules_encoding: Annotated[
         Literal["json", "msgpack"], about("The encoding of values on the rules topic.")

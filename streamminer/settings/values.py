@@ -104,8 +104,10 @@ class Secret(str):
     @classmethod
     def parse(cls, value: object) -> Self:
         # A secret that was read from a file mostly ends with a line break.
-        if not (text := str(value).strip("\r\n")):
-            raise ValueError("expected text that is not empty")
+        text = str(value).strip("\r\n")
+        # TOML's true, 1.50 or 2026-12-01T09:00:00 would not come back as it was typed.
+        if not (text and (isinstance(value, str) or type(value) is int)):
+            raise ValueError("expected text that is not empty, and in a file is in quotes")
         return cls(text)
 
     def __repr__(self) -> str:

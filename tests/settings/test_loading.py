@@ -1,4 +1,5 @@
 import re
+import traceback
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from streamminer.errors import InputError
 from streamminer.settings import Settings, load
 
 FILE = Path("streamminer.toml")
+SECRETS = "kafka_password", "kafka_key_password", "redis_password", "api_token"
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +48,44 @@ def test_a_repeatable_setting_takes_one_value_or_several():
     assert loaded(IGNORE="bag, large").ignore == ("bag, large",)
 
 
+@pytest.mark.parametrize("text", ["none", "auto", "null", "007", "1e5", " two words ", '["a"]'])
+@pytest.mark.parametrize("name", SECRETS)
+def test_a_secret_is_taken_as_it_was_typed(name, text):
+    for sources in {"flags": {name: text}}, {name.upper(): text}, {"toml": f"{name} = '{text}'"}:
+        assert getattr(loaded(**sources), name) == text
+
+
+def test_digits_alone_need_no_quotes():
+    assert loaded("redis_password = 123456").redis_password == "123456"
+
+
+def test_no_repr_shows_a_secret():
+    settings = loaded(
+        flags=dict.fromkeys(SECRETS, "hunter2"),
+        REDIS="redis://:hunter2@host",
+        DRIFT_WEBHOOK="https://host/hunter2",
+        SCHEMA_REGISTRY="https://user:hunter2@host",
+    )
+    assert "hunter2" not in repr([settings, settings.drift_webhook])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "redis_password = hunter2",
+        'redis_password = "hunter2',
+        'redis_password = ["hunter2"]',
+        'redis_pasword = "hunter2"',
+        'kafka = {password = "hunter2"}',
+        'drift_webhook = "host/hunter2"',
+    ],
+)
+def test_a_mistake_is_refused_without_quoting_the_secret(line):
+    with pytest.raises(InputError) as refusal:
+        loaded(line)
+    assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
+
+
 @pytest.mark.parametrize(
     ("sources", "message"),
     [
@@ -54,6 +94,7 @@ def test_a_repeatable_setting_takes_one_value_or_several():
         ({"toml": "window = 7d"}, 'such as window = "7d"'),
         ({"toml": "port = true"}, "port in streamminer.toml: expected a whole number from 0 to"),
         ({"toml": "redis = 5"}, "redis in streamminer.toml: expected text"),
+        ({"toml": "redis_password = 1.50"}, "in a file is in quotes"),
         ({"toml": "ignore = [1.5]"}, "expected text, or a list"),
         ({"CLIENT": "java"}, "STREAMMINER_CLIENT: expected one of confluent, kafka-python"),
         ({"KEEP_CASE": "maybe"}, "expected true or false"),

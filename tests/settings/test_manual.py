@@ -22,7 +22,8 @@ Each setting has one name, spelled four ways. Flags win over variables, and vari
 
 Commands read `streamminer.toml` from the current folder, or the file that `--config` or
 `STREAMMINER_CONFIG` names. Python calls take keywords only. An unknown name is an error that
-suggests the nearest one. Where there is no default, `auto` or `none` unsets a setting again.
+suggests the nearest one. Where there is no default, `auto` or `none` unsets a setting again,
+unless it is a password or a token: those take any text.
 
 A length of time is a number and a unit: `500ms`, `30s`, `90m`, `12h`, `7d` or `4w`. A share is
 taken exactly as written: `0.28`, `28%` and `7/25` are equal.
