@@ -199,3 +199,9 @@ def test_a_password_can_be_kept_out_of_the_url():
 def test_the_settings_show_no_password():
     settings = parse(Settings, {"redis": "redis://:hunter2@host", "redis_password": "hunter2"})
     assert "hunter2" not in repr(settings)
+
+
+def test_a_server_that_quotes_the_login_back_shows_no_part_of_it():
+    # Redis cuts its quotation short, so a long password is not there whole to be looked for.
+    with redis_node("--rename-command", "HELLO", "", "--rename-command", "AUTH", "") as node:
+        assert "unknown command" in refusal(f"redis://:{'hunter2' * 20}@{node.address}")

@@ -43,7 +43,8 @@ class RedisUrl:
         return f"{listed}/{self.service}" if self.service else listed
 
     def redact(self, text: str) -> str:
-        """Take the passwords out of a text."""
+        """Take the passwords out of a text, with any arguments that a server quotes back."""
+        text = text.partition(", with args beginning with")[0]  # They may end in half a password.
         for secret in filter(None, (self.options.get("password"), self.sentinel_login["password"])):
             text = text.replace(secret, "***")
         return text
