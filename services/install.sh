@@ -6,6 +6,23 @@ fail() {
   exit 1
 }
 
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/streamminer
+
+# fetch_once NAME COMMAND...
+# Makes $cache/NAME with a command, which is given a folder to fill. Each try has a folder of its
+# own, and a link made in one step publishes the first to finish, so an interrupted or simultaneous
+# start leaves nothing half done.
+fetch_once() (
+  target=$cache/$1
+  shift
+  [[ ! -d $target ]] || exit 0
+  mkdir -p "$cache" && folder=$(mktemp -d "$target.XXXXXX") || exit
+  trap '[[ $target -ef $folder ]] || rm -rf "$folder"' EXIT
+  "$@" "$folder" >&2 || exit
+  ln -sn "$(basename "$folder")" "$target" 2>/dev/null || [[ -d $target ]] ||
+    fail "$target is a broken link; delete it and start again"
+)
+
 # install_program WHAT APT_PACKAGE BREW_FORMULA
 # Installs only as root with apt. Anyone else is given the command, so nothing runs sudo unasked.
 install_program() {
