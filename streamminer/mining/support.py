@@ -1,10 +1,9 @@
 """Choosing the minimum count: as given, automatically, or raised until the budget is met."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import ROUND_UP, Context
 from fractions import Fraction
-from itertools import count
 from typing import Protocol, TypeVar
 
 from streamminer.errors import BudgetError
@@ -19,6 +18,8 @@ AUTO_MOST_RULES = 20_000
 
 _AUTO_RULES = 500
 _AUTO_LOWEST_COUNT = 5
+# 20%, 10%, 5%, 2%, 1%, 0.5% and so on, to below one basket in any window.
+_AUTO_STEPS = [Share(Fraction(top, 10**power)) for power in range(2, 13) for top in (20, 10, 5)]
 _AUTO_STAYS = range(100, AUTO_MOST_RULES + 1)
 
 
@@ -73,13 +74,13 @@ class Support:
         is_lowest = result.min_count == _AUTO_LOWEST_COUNT and len(result.rules) < _AUTO_RULES
         if not (is_lowest or len(result.rules) in _AUTO_STAYS):
             return None
-        step = next(each for each in _auto_shares() if each <= share)
+        step = next(each for each in _AUTO_STEPS if each <= share)
         return _auto_count(step, n_baskets), result
 
     def _choose(self, mine: Mine, n_baskets: int) -> tuple[int, Result]:
         """Go down the steps until one gives enough rules. Also give that step's count."""
         try:
-            for self.auto_share in _auto_shares():
+            for self.auto_share in _AUTO_STEPS:
                 min_count = _auto_count(self.auto_share, n_baskets)
                 result = mine(min_count, self.settings)
                 if len(result.rules) >= _AUTO_RULES or min_count == _AUTO_LOWEST_COUNT:
@@ -115,14 +116,6 @@ def mine_or_refuse(mine: Callable[[int], Mined], min_count: int, n_baskets: int)
             f"{advice}; max_length also limits the result",
             min_count=fit,
         ) from None
-
-
-def _auto_shares() -> Iterator[Share]:
-    """20%, 10%, 5%, 2%, 1%, 0.5% and so on."""
-    for power in count(1):
-        yield from (
-            Share(digit / 10**power) for digit in (Fraction(2), Fraction(1), Fraction(1, 2))
-        )
 
 
 def _auto_count(share: Share, n_baskets: int) -> int:
