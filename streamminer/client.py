@@ -25,10 +25,16 @@ class Client:
     """
 
     def __init__(
-        self, redis: str = ServerSettings.redis, name: str = ServerSettings.name, **items: Any
+        self,
+        redis: str = ServerSettings.redis,
+        name: str = ServerSettings.name,
+        *,
+        redis_password: str | None = None,
+        **items: Any,
     ) -> None:
         settings = parse(ItemSettings, items)
-        self._store = connect_store(parse(ServerSettings, {"redis": redis, "name": name}))
+        server = {"redis": redis, "name": name, "redis_password": redis_password}
+        self._store = connect_store(parse(ServerSettings, server))
         self._lookups = Lookups(self._store, ItemRules(settings), settings.catalog)
         self._stop = threading.Event()
         # A daemon, so that a client left open does not keep its program from ending.

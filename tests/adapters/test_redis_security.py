@@ -160,7 +160,7 @@ def test_the_least_permissions_run_a_pipeline(cluster, authority):
         with closing(Shop(writer, window=20, segment_by=None)) as shop:
             for basket in "soap rice", "eggs ham", "tea milk":  # The window turns over.
                 shop.sell(*["salt"] * 10, *[basket] * 15)
-        with Client(reading) as client:
+        with Client(reading.replace(":hunter2", ""), redis_password="hunter2") as client:
             assert client.recommend(["tea"])["recommendations"][0]["item"] == "milk"
         assert read_status(reader, "all", 0)
         assert ServerProbe(ServerSettings(redis=writing)).redis()["aof_enabled"]

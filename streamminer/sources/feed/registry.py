@@ -42,9 +42,11 @@ class Registry:
             usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             usable = False
-        if not usable:
+        # With a bare / in the password, the rest of it would be sent to a host named for the user.
+        if not usable or "@" in parts.path + parts.query + parts.fragment:
             raise InputError(
-                "schema_registry: expected a URL such as https://user:password@host:8081"
+                "schema_registry: expected a URL such as https://user:password@host:8081, "
+                "with any / ? # in the password percent-encoded"
             )
         if not importlib.util.find_spec("fastavro"):
             raise InputError("schema_registry needs the avro extra: install streamminer[avro]")

@@ -142,3 +142,8 @@ def test_no_error_shows_the_password(server):
         with pytest.raises((InputError, UnavailableError)) as raised:
             decode(avro_sale(), schema_registry=url)
         assert "cret" not in f"{raised.value} {FeedSettings(schema_registry=url)}"
+
+
+def test_a_password_with_a_bare_slash_is_not_taken_for_a_path():
+    with pytest.raises(InputError, match="percent-encoded"):
+        decoder(schema_registry="http://127.0.0.1:1/cret@127.0.0.1")
