@@ -210,6 +210,24 @@ def test_an_unavailable_key_that_is_no_set_is_warned_of_once(redis_url, name, ca
     assert caplog.text.count(f"{key} is not a set") == 1
 
 
+def test_a_claim_drops_a_window_whose_counts_were_deleted(redis_url, name):
+    with redis.from_url(redis_url) as user, closing(RedisStore(redis_url, name)) as store:
+        take_over(store, "all", write({b"a": 1}), "t1")
+        user.delete(f"sm:{{{name}:all}}:counts")
+        store.claim("all", "t2")
+        assert not user.exists(f"sm:{{{name}:all}}:window")
+
+
+def test_a_full_server_takes_an_urgent_chunk(redis_url, name):
+    with redis.from_url(redis_url) as user, closing(RedisStore(redis_url, name)) as store:
+        store.open_log(0, 10, 30)
+        user.config_set("maxmemory", 1)
+        try:
+            assert store.append(0, 10, A, 30, {}, urgent=True)
+        finally:
+            user.config_set("maxmemory", 0)
+
+
 def test_blobs_change_with_a_write_and_outlive_a_whole_one(store):
     def blobs(**shelves):
         return write({})._replace(blobs=shelves)
@@ -250,7 +268,8 @@ def test_a_write_without_a_generation_shows_only_in_the_checkpoint(store):
 def test_a_mend_rewinds_a_log_and_fences_off_the_old_source(log):
     seen, filler = log.head(0), Chunk(20, 22, b"gap")
     mended = seen._replace(next=22, topic_end=35, backlog_end=35, source="new")
-    assert not log.mend(0, seen._replace(first=0), mended, filler)
+    for stale in {"first": 0}, {"next": 25}, {"source": "older"}:
+        assert not log.mend(0, seen._replace(**stale), mended, filler)
     assert log.mend(0, seen, mended, filler)
     assert not log.mend(0, seen, seen, None)
     log.note_end(0, 99)
