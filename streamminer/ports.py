@@ -93,10 +93,13 @@ class Consumer(Protocol):
 class Broker(Protocol):
     """Topics. Safe to share between threads."""
 
-    def create(self, topic: str, *, partitions: int, compacted: bool = False) -> None:
+    def create(
+        self, topic: str, *, partitions: int, compacted: bool = False, kept_days: int | None = None
+    ) -> None:
         """Create a topic unless it exists, and wait until it can be used.
 
         With ``compacted``, one that exists is made so too: retention would delete live keys.
+        ``kept_days`` is a new topic's retention, in place of the broker's default.
         """
 
     def describe(self, topic: str) -> Topic:

@@ -1,5 +1,6 @@
 """Fixtures that the whole suite shares."""
 
+import logging
 import os
 import uuid
 from pathlib import Path
@@ -19,6 +20,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _usual_log_level():
+    """Undo what a command that an earlier test ran has set."""
+    logging.getLogger("streamminer").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,9 @@ from streamminer.adapters.kafka.endpoint import Endpoint
 from streamminer.adapters.kafka.failures import unavailable
 from streamminer.adapters.kafka.topics import Topics
 from streamminer.errors import InputError, StateError, UnavailableError
+from streamminer.pipeline.state.layout import create_output_topics
 from streamminer.ports import Extent, OutOfRangeError, Record
+from streamminer.settings import Settings
 from streamminer.settings.model import ServerSettings
 from tests.adapters.members import CLIENTS, Member, keyless, numbers
 from tests.servers import free_port, wait_until
@@ -133,6 +135,13 @@ def test_a_compacted_topic_is_set_to_keep_up(broker, admin, name):
     assert int(configs["segment.ms"]["value"]) <= 3_600_000
 
 
+def test_alerts_are_kept_for_longer_than_an_incident_lasts(broker, admin, name):
+    create_output_topics(broker, Settings(name=name))
+    topic = f"{name}.drift"
+    configs = admin.describe_configs([ConfigResource("topic", topic)])["topic"][topic]
+    assert int(configs["retention.ms"]["value"]) > 21 * 86_400_000
+
+
 def test_commits_reach_lag_tools(broker, admin, name, join):
     broker.create(name, partitions=1)
     broker.publish(name, keyless(numbers(0, 5)))
@@ -164,7 +173,7 @@ def test_a_topic_created_again_is_noticed(broker, admin, name, join):
         member.poll_until(lambda: False)
     broker.publish(name, keyless([b"new"]))
     member.poll_until(lambda: member.values[0] == [b"new"])
-    assert member.resumed == [0, 0]
+    assert member.resumed[:2] == [0, 0]  # A client may join once more on hearing of the topic.
 
 
 def test_a_topic_created_again_is_not_read_from_the_old_position(
@@ -242,7 +251,7 @@ def test_the_protocol_of_kafka_2_4_is_enough(kafka_address, name, monkeypatch):
 
 def test_an_id_is_looked_up_without_listing_the_partitions(kafka_address, name, monkeypatch):
     with closing(Topics(Endpoint(ServerSettings(kafka=kafka_address)))) as topics:
-        topics.create(name, partitions=2, compacted=False)
+        topics.create(name, partitions=2, compacted=False, kept_days=None)
         topic_id, _ = topics.require(name)
         monkeypatch.setattr(KafkaAdminClient, "describe_topics", None)
         assert topics.id_of(name) == topic_id

@@ -156,6 +156,8 @@ def test_the_status_says_why_the_rules_are_stale():
     rig.run(sales(10, LONG_AGO))
     assert after(1) is None
     assert after(70, rig.ingest, rig.miner) == "feed quiet"
+    rig.run([b"junk"])
+    assert after(1, rig.ingest, rig.miner) == "feed quiet"
     rig.run([{"items": ["a"], "ts": NOW + 3_600}])
     assert after(1, rig.ingest, rig.miner) == "waiting for the clock"
     assert after(100, rig.ingest) == "no miner"

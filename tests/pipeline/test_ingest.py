@@ -20,6 +20,14 @@ def test_an_unreadable_message_is_rejected_with_its_place_and_stops_nothing():
     rig.assert_holds(["a", "b"])
 
 
+def test_rejections_are_logged_without_their_bodies_and_not_at_every_batch(caplog):
+    rig = Rig()
+    rig.run([b"secret"])
+    rig.run([b"secret"])
+    assert caplog.text.count("Rejected 1 of a batch of 1, the first as unreadable") == 1
+    assert "secret" not in caplog.text
+
+
 def test_a_rejected_payload_can_be_left_out():
     rig = Rig(rejected_payload=False)
     rig.run([b"junk"])

@@ -28,9 +28,11 @@ class KafkaBroker:
         self._topics = Topics(endpoint)
         self._senders = Pool(partial(sender, endpoint))
 
-    def create(self, topic: str, *, partitions: int, compacted: bool = False) -> None:
+    def create(
+        self, topic: str, *, partitions: int, compacted: bool = False, kept_days: int | None = None
+    ) -> None:
         """Create a topic unless it exists, and wait until it can be used."""
-        self._topics.create(topic, partitions, compacted)
+        self._topics.create(topic, partitions, compacted, kept_days)
         with self._senders.borrow():  # A producer takes half a second to get its id: start now.
             pass
 

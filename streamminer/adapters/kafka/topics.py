@@ -15,6 +15,7 @@ from streamminer.adapters.kafka.endpoint import Endpoint
 from streamminer.adapters.kafka.failures import PASSING, calling
 from streamminer.errors import StateError
 from streamminer.ports import Extent, NoTopicError, Topic
+from streamminer.times import DAY_US
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +34,12 @@ class Topics:
             lambda: open_client(KafkaAdminClient, endpoint, config.admin(endpoint))
         )
 
-    def create(self, topic: str, partitions: int, compacted: bool) -> None:
+    def create(self, topic: str, partitions: int, compacted: bool, kept_days: int | None) -> None:
         """Create a topic unless it exists, and wait until each partition has a leader."""
         # Looking first lets a user who may not create topics use those made for it.
         if not self.find(topic):
-            configs = config.COMPACTED_TOPIC if compacted else {}
+            retention = {"retention.ms": str(kept_days * DAY_US // 1_000)} if kept_days else {}
+            configs = config.COMPACTED_TOPIC if compacted else retention
             new = {"num_partitions": partitions, "replication_factor": -1, "configs": configs}
             self.ask(topic, lambda admin: _create(admin, topic, new), "Create")
         if compacted:

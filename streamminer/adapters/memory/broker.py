@@ -135,7 +135,9 @@ class MemoryBroker:
         self._now_ms = now_ms or (lambda: time.time_ns() // 1_000_000)
         self._topics: dict[str, _Topic] = {}
 
-    def create(self, topic: str, *, partitions: int, compacted: bool = False) -> None:
+    def create(
+        self, topic: str, *, partitions: int, compacted: bool = False, kept_days: int | None = None
+    ) -> None:
         """Create a topic unless it exists, and compact it if asked to."""
         found = self._topics.get(topic) or self._topics.setdefault(topic, _Topic(topic, partitions))
         if compacted:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from streamminer.errors import StreamminerError, UnavailableError
+from streamminer.messages import Rejection
 from streamminer.pipeline.ingest.appender import FULL_CHUNK, Appender, Stamps
 from streamminer.pipeline.ingest.brake import Brake
 from streamminer.pipeline.ingest.logs import Logs
@@ -25,6 +26,7 @@ _LARGEST_BATCH = 2_500
 # Each poll costs a write or two for each partition, however little it brings.
 _SHORTEST_ROUND_S = 0.04
 _CHECK_EVERY_NS = 2_000_000_000
+_WARN_EVERY_S = 60
 
 
 class Ingest:
@@ -46,7 +48,7 @@ class Ingest:
         self._astray: set[int] = set()
         """The partitions in which the consumer may not stand where the log goes on."""
         self._checked: set[int] = set()
-        self._check_at_ns = 0
+        self._check_at_ns, self._warn_at_s = 0, 0.0
 
     def step(self, timeout_s: float = 0) -> bool:
         """Store what one poll brings, and say whether to go on at once."""
@@ -126,9 +128,8 @@ class Ingest:
         appender, tally = self._appenders[batch.partition], Counter[str]()
         if batch.start >= appender.source.kafka_counted_until:
             # 1. Kafka acknowledges the rejected. After a crash here, they are sent again.
-            values = dict(zip(batch.offsets, batch.values, strict=True)) if rejections else {}
-            rejected = [values[rejection.offset] for rejection in rejections]
-            publish_rejections(self._broker, self._settings, rejections, rejected)
+            if rejections:
+                self._reject(batch, rejections)
             tally.update(f"rejected:{rejection.reason}" for rejection in rejections)
             tally.update(read=len(batch.values), skipped=skipped)
         # 2. The chunk, its tally and the next offset are stored as one, or not at all.
@@ -140,6 +141,17 @@ class Ingest:
             raise
         self._brake.is_full &= urgent
         return stored
+
+    def _reject(self, batch: Batch, rejections: list[Rejection]) -> None:
+        values = dict(zip(batch.offsets, batch.values, strict=True))
+        rejected = [values[rejection.offset] for rejection in rejections]
+        publish_rejections(self._broker, self._settings, rejections, rejected)
+        if time.monotonic() >= self._warn_at_s:
+            self._warn_at_s = time.monotonic() + _WARN_EVERY_S
+            log.warning(
+                "Rejected %d of a batch of %d, the first as %s. %s",
+                *(len(rejections), len(values), rejections[0].reason, rejections[0].explanation),
+            )
 
     def _join(self) -> Consumer:
         layout.create_input_topic(self._broker, self._settings)
@@ -179,7 +191,10 @@ class Ingest:
         self._astray |= changed
         for at in heads:
             self._store.note_seen(at, now_ns // 1_000, held=at in own and own[at].head.held)
-        self._check_at_ns, self._checked = now_ns + _CHECK_EVERY_NS, set(heads)
+        # With a thousand partitions this takes seconds, which must leave time to read them.
+        done_ns = self._now_ns()
+        self._check_at_ns = done_ns + max(_CHECK_EVERY_NS, done_ns - now_ns)
+        self._checked = set(heads)
         return changed
 
 

@@ -37,7 +37,7 @@ class Odometer:
         self._read = self._entered = self._trimmed_at = 0
         self._read_us = 0
         self.entered_us = 0
-        """When a message last passed the clock."""
+        """When the window last took a message."""
 
     @property
     def has_read_much(self) -> bool:
@@ -48,13 +48,13 @@ class Odometer:
         """Whether something was read since the last trim, and nothing lately."""
         return self._read != self._trimmed_at and now_us - self._read_us >= _STALLED_US
 
-    def note_read(self, read: int, waiting: int, now_us: int) -> None:
-        """Note how much has been read, and how much of that still waits for the clock."""
+    def note_read(self, read: int, entered: int, now_us: int) -> None:
+        """Note how much has been read, and how many messages the window has taken."""
         if read != self._read:
             self._read, self._read_us = read, now_us
             self._trimmed_at = min(read, self._trimmed_at)  # The logs may have begun again.
-        if read - waiting != self._entered:
-            self._entered, self.entered_us = read - waiting, now_us
+        if entered != self._entered:
+            self._entered, self.entered_us = entered, now_us
 
     def note_trim(self) -> None:
         self._trimmed_at = self._read

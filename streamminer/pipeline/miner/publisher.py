@@ -14,7 +14,7 @@ from streamminer.messages import Rejection
 from streamminer.pipeline.miner.alerts import Told, alert_record, read_told
 from streamminer.pipeline.miner.audit import Audit
 from streamminer.pipeline.miner.past import with_mark
-from streamminer.pipeline.miner.records import read_inherited, with_gaps
+from streamminer.pipeline.miner.records import read_inherited
 from streamminer.pipeline.miner.segment import Moment, Outbox, SegmentMiner
 from streamminer.pipeline.miner.tenure import Tenure
 from streamminer.pipeline.miner.webhook import Webhook
@@ -56,11 +56,12 @@ class Publisher:
                 self._audit if self._audit and tenure.is_mining else self._take_over(tenure, now_us)
             )
             tenure.start_miners({})
-            moment = Moment(now_us, follower.window.span_us, follower.lag, follower.position)
+            gaps = sum(source.gaps for source in follower.sources)
+            moment = Moment(now_us, follower.window.span_us, follower.lag, gaps, follower.position)
             # 2. Redis takes each segment's counts, drift's state and position as one.
             written = self._write(tenure, moment)
             # 3. A crash before or within this step leaves the topics behind Redis.
-            self._send(written, audit, moment, sum(source.gaps for source in follower.sources))
+            self._send(written, audit, moment)
         except BaseException:
             tenure.stop_miners()  # Only a takeover can tell what reached the topics.
             raise
@@ -108,7 +109,7 @@ class Publisher:
         return written
 
     def _send(
-        self, written: dict[SegmentMiner, Outbox | None], audit: Audit, moment: Moment, gaps: int
+        self, written: dict[SegmentMiner, Outbox | None], audit: Audit, moment: Moment
     ) -> None:
         """Send rules and alerts, then the statuses that say that their generations are complete."""
         due = {segment: outbox for segment, outbox in written.items() if outbox}
@@ -117,8 +118,7 @@ class Publisher:
         self._broker.publish(self._settings.topic("rules"), audit.counting(rules))
         for segment in written:
             self._send_alerts(segment, moment.position.mark.clock_us)
-        statuses = [with_gaps(outbox.status, gaps) for outbox in due.values()]
-        self._broker.publish(self._settings.topic("status"), statuses)
+        self._broker.publish(self._settings.topic("status"), [each.status for each in due.values()])
 
     def _staying_alive(self, work: Iterable[Each]) -> Iterator[Each]:
         for each in work:

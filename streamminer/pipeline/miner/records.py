@@ -67,15 +67,10 @@ def rule_records(
     yield from map(Record, keys, map(_ENCODERS[encoding], values))
 
 
-def status_record(generation: Generation, lag: int, sent_at: str) -> Record:
+def status_record(generation: Generation, lag: int, gaps: int, sent_at: str) -> Record:
     """Give the record that ends a generation, or says that it still holds."""
-    status = {**msgspec.structs.asdict(generation), "lag": lag, "sent_at": sent_at}
+    status = {**msgspec.structs.asdict(generation), "lag": lag, "sent_at": sent_at, "gaps": gaps}
     return Record(generation.segment.encode(), msgspec.json.encode(status))
-
-
-def with_gaps(status: Record, gaps: int) -> Record:
-    """Add to a status record how many gaps the logs have had."""
-    return status._replace(value=b'%b,"gaps":%d}' % ((status.value or b"")[:-1], gaps))
 
 
 def read_live_rules(

@@ -49,6 +49,7 @@ class Moment(NamedTuple):
     now_us: int
     span_us: tuple[int, int] | None
     lag: int
+    gaps: int
     position: Position
 
 
@@ -121,7 +122,9 @@ class SegmentMiner:
                 self._write(moment, NO_GENERATION, blobs)
             return None
         self._heartbeat_us = moment.now_us + _HEARTBEAT_US
-        return Outbox(rules, status_record(self._last, moment.lag, to_iso(moment.now_us)))
+        return Outbox(
+            rules, status_record(self._last, moment.lag, moment.gaps, to_iso(moment.now_us))
+        )
 
     def retire(self) -> bool:
         """Erase a segment that was last published empty, unless drift still has a use for it."""

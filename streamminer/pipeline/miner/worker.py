@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 # With more records than this still to read, what drift finds is no longer news.
 _BACKFILL_LAG = 100_000
+_ENTERED = "basket", "repeat", "line", "void"
 
 
 class Miner:
@@ -172,7 +173,8 @@ class Miner:
 
     def _report(self, tenure: Tenure, facts: Mapping[str, str]) -> None:
         follower, cursors, now_us = tenure.follower, tenure.follower.furthest, self._now_us()
-        self._odometer.note_read(sum(cursors.values()), follower.window.waiting, now_us)
+        entered = sum(follower.window.outcomes[each] for each in _ENTERED)
+        self._odometer.note_read(sum(cursors.values()), entered, now_us)
         progress = Progress(cursors, follower.awaited, now_us, self._odometer.entered_us)
         report_progress(self._store, facts, tenure.shards, progress)
 

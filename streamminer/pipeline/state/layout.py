@@ -17,6 +17,8 @@ WAY_FORWARD = "set it back, run `streamminer reset`, or start a pipeline with an
 """What to do about a setting that the stored state cannot honour."""
 
 _INPUT_PARTITIONS = 3
+# An incident can stay open for three weeks, and if Redis loses it, only its alert tells of it.
+_ALERTS_KEPT_DAYS = 60
 
 
 def create_input_topic(broker: Broker, settings: Settings) -> None:
@@ -29,7 +31,7 @@ def create_output_topics(broker: Broker, settings: Settings) -> None:
     """Create the topics that the pipeline writes, unless they exist."""
     broker.create(settings.topic("rules"), partitions=1, compacted=True)
     broker.create(settings.topic("status"), partitions=1, compacted=True)
-    broker.create(settings.topic("drift"), partitions=1)
+    broker.create(settings.topic("drift"), partitions=1, kept_days=_ALERTS_KEPT_DAYS)
     broker.create(settings.topic("rejected"), partitions=1)
     broker.create(settings.topic("control"), partitions=SHARDS, compacted=True)
 

@@ -22,7 +22,7 @@ class Progress(msgspec.Struct):
     seen_us: int = 0
     """When it reported, or 0 if it has stopped."""
     entered_us: int = 0
-    """When a message last passed its clock."""
+    """When its window last took a message."""
 
 
 def read_progress(facts: Mapping[str, str]) -> dict[int, Progress]:

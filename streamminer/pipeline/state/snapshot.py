@@ -1,6 +1,7 @@
 """Reading a segment's last generation back from the store."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -46,13 +47,21 @@ def read_snapshot(store: Store, segment: str) -> Snapshot | None:
 
 
 def _nodes(counts: dict[bytes, int], n_baskets: int) -> Nodes:
-    keys = msgspec.json.decode(b"[%b]" % b",".join(counts), type=list[list[str]])
-    counted = list(zip(counts.values(), keys, strict=True))
+    keys = msgspec.json.decode(b"[%b]" % b",".join(counts), type=list[tuple[str, ...]])
+    singles = ((n, key[0]) for n, key in zip(counts.values(), keys, strict=True) if len(key) == 1)
     # Ids rise with counts, so sorted ids are in the order of a path.
-    items = [key[0] for _, key in sorted(each for each in counted if len(each[1]) == 1)]
+    items = [item for _, item in sorted(singles)]
     ids = {item: item_id for item_id, item in enumerate(items)}
-    paths = sorted((tuple(sorted(map(ids.__getitem__, key))), count) for count, key in counted)
-    nodes = {(): ROOT} | {path: node for node, (path, _) in enumerate(paths, 1)}
-    rows = [(ROOT, -1, n_baskets), *((nodes[path[:-1]], path[-1], count) for path, count in paths)]
-    parents, item_ids, node_counts = np.array(rows, np.int32).T.copy()
-    return Nodes(parents, item_ids, node_counts, items)
+    lengths = np.array([0, *map(len, keys)])
+    held = np.arange(max(1, lengths.max())) < lengths[:, None]
+    paths = np.full(held.shape, len(items), np.int32)
+    paths[held] = np.fromiter(map(ids.__getitem__, chain.from_iterable(keys)), np.int32)
+    paths = np.where(held, np.sort(paths), -1)
+    order = np.lexsort(paths.T[::-1])
+    lengths, parents = lengths[order], np.full(len(order), ROOT, np.int32)
+    for length in range(2, held.shape[1] + 1):
+        # In this order, a parent is the last node before that is one item shorter.
+        shorter, nodes = np.flatnonzero(lengths == length - 1), np.flatnonzero(lengths == length)
+        parents[nodes] = shorter[np.searchsorted(shorter, nodes) - 1]
+    node_counts = np.array([n_baskets, *counts.values()], np.int32)[order]
+    return Nodes(parents, paths[order, lengths - 1], node_counts, items)
