@@ -146,7 +146,7 @@ class Cluster:
 
     def __init__(self, primaries, replicas):
         self.primaries, self.replicas = primaries, replicas
-        self.url = "redis+cluster://" + ",".join(node.address for node in primaries)
+        self.url = "redis+cluster://" + ",".join(node.address for node in primaries + replicas)
 
     def shard_of(self, key):
         """Give the position in `primaries` of the node that began with a key's slot."""

@@ -1,5 +1,6 @@
 """How Redis is reached."""
 
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,10 @@ from streamminer.adapters.redis.failures import FAILURES, explain
 from streamminer.adapters.redis.topologies import open_client
 from streamminer.adapters.redis.url import read_url
 from streamminer.errors import UnavailableError
+
+# It logs each failed look at a cluster, while every failure that matters is raised.
+if logging.getLogger("redis").level == logging.NOTSET:
+    logging.getLogger("redis").setLevel(logging.CRITICAL)
 
 
 class Connection:
