@@ -10,7 +10,7 @@ from tests.chaos.fleet import ROLES, slow
 from tests.kafka_servers import kafka_cluster
 
 # kafka-python, as the test's own client, leaves each refused socket to the collector.
-leaky = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
 
 
 def on_own_brokers(launch, stack, brokers):
@@ -23,7 +23,6 @@ def on_own_brokers(launch, stack, brokers):
 
 
 @slow
-@leaky
 def test_a_broker_restart(launch, stack):
     cluster, fleet = on_own_brokers(launch, stack, 1)
     with fleet.under_load():
@@ -33,7 +32,6 @@ def test_a_broker_restart(launch, stack):
 
 
 @slow
-@leaky
 def test_a_leader_is_lost_from_three_brokers(launch, stack):
     cluster, fleet = on_own_brokers(launch, stack, 3)
     with fleet.under_load():
