@@ -1,7 +1,9 @@
 """A feed's window: the clock lets messages through, the ledger settles them, the edge follows."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
+from itertools import compress, count
+from operator import not_
 
 import numpy as np
 
@@ -50,8 +52,11 @@ class FeedWindow:
         # A count window holds nothing back for its clock, which only tells drift the time.
         self._clock = Clock(size.length if size.timed else _COUNT_WINDOW_US)
         self.segments: dict[str, int] = {}
-        """The number of each segment that some row holds, from 1."""
+        """The number of each segment that some row holds, or would, from 1."""
         self._segment_numbers = count(1)
+        self.wanted: Callable[[str], bool] | None = None
+        """If set, a time window keeps no rows but those of such segments, and names the others."""
+        self._left_out_until: dict[str, int] = {}
         self.outcomes = self._ledger.outcomes
         """What became of the messages that wait no longer."""
         self._counted = items.count
@@ -114,7 +119,13 @@ class FeedWindow:
             self._needed_until = {key: until for key, until in needed if until > self.rows.floor}
             if self.segments:
                 held = np.bincount(self.rows["segment"], minlength=1 + max(self.segments.values()))
-                self.segments = {name: at for name, at in self.segments.items() if held[at]}
+                others = self._left_out_until.items()
+                self._left_out_until = {name: at for name, at in others if at > self.rows.floor}
+                self.segments = {
+                    name: at
+                    for name, at in self.segments.items()
+                    if held[at] or name in self._left_out_until
+                }
         return freed
 
     def needed_from(self, cursors: dict[int, int]) -> dict[int, int]:
@@ -165,6 +176,11 @@ class FeedWindow:
         needed_until: Int64s = messages["stored_ns"]
         if self._size.timed:  # A void's time was never checked, and must not pin memory for good.
             needed_until = np.minimum(messages["ts_us"], self._clock.now_us + LEAP_US)
+        if self.wanted and self._size.timed:
+            kept = self._of_wanted_segments(messages, self.wanted, int(needed_until.max()))
+            if not kept.any():
+                return
+            messages, needed_until = messages.where(kept), needed_until[kept]
         if messages.segments:
             messages = replace(messages, fields=messages.fields.copy())
             messages["segment"][:] = messages.segment_ids(self.segments)
@@ -173,6 +189,14 @@ class FeedWindow:
         stretch = partition, offset // _STRETCH * _STRETCH
         until = needed_until.max(initial=self._needed_until.get(stretch, NO_EDGE))
         self._needed_until[stretch] = int(until)
+
+    def _of_wanted_segments(
+        self, messages: Messages, wanted: Callable[[str], bool], until: int
+    ) -> Mask:
+        kept = list(map(wanted, messages.segments))
+        for name in compress(messages.segments, map(not_, kept)):
+            self._left_out_until[name] = max(until, self._left_out_until.get(name, until))
+        return np.array([False, *kept]).take(messages["segment"])
 
     def _within_segment_limit(self, messages: Messages) -> Messages:
         if all(name in self.segments for name in messages.segments):

@@ -27,7 +27,9 @@ class Vocabulary:
     def encode(self, baskets: Baskets) -> Baskets:
         """Put baskets in this vocabulary's ids, adding the items that are new."""
         if baskets.items is not self._last[0]:  # Slices of one data set share their items.
-            self._last = baskets.items, np.full(len(baskets.items), -1, np.int32)
+            few = len(baskets.items) <= len(baskets.item_ids)
+            known = self.find(baskets.items) if few else np.full(len(baskets.items), -1, np.int32)
+            self._last = baskets.items, known
         mapping = self._last[1]
         item_ids = mapping.take(baskets.item_ids)
         if item_ids.min(initial=0) < 0:

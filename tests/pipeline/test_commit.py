@@ -159,6 +159,18 @@ def test_a_shard_that_comes_back_is_taken_over_anew():
     assert rig.miner.segments.get("all") is not before
 
 
+def test_a_miner_without_the_whole_feed_holds_only_its_own_stores():
+    rig = Rig(segment_by="store")
+    other, stores = rig.new(Miner), [f"s{number}" for number in range(8)]
+    other.read()
+    rig.run([sale for store in stores for sale in sales(9, store=store)])
+    other.step()
+    part = other if "all" in rig.miner.segments else rig.miner
+    window = part._tenure.follower.window
+    assert 0 < len(part.segments) < len(stores)
+    assert (window.rows.size, sorted(window.segments)) == (9 * len(part.segments), stores)
+
+
 def test_a_takeover_publishes_nothing_older_than_what_the_logs_hold(monkeypatch):
     monkeypatch.setattr("streamminer.pipeline.miner.follower._CHUNKS_PER_READ", 1)
     rig = Rig()

@@ -23,8 +23,9 @@ log = logging.getLogger(__name__)
 
 # Larger batches decode more slowly, since they fall out of the cache.
 _LARGEST_BATCH = 2_500
-# Each poll costs a write or two for each partition, however little it brings.
-_SHORTEST_ROUND_S = 0.04
+# Each poll costs a write or two for each partition, however little it brings. So a worker that is
+# up to date lets records gather, for this share of a refresh interval and no longer than this.
+_GATHERING_SHARE, _LONGEST_GATHERING_S = 0.15, 0.15
 _CHECK_EVERY_NS = 2_000_000_000
 _WARN_EVERY_S = 60
 
@@ -43,6 +44,7 @@ class Ingest:
         self._decoder, self._stamps = Decoder(settings), Stamps()
         self._logs = Logs(broker, store, settings, self._decoder)
         self._brake = Brake(store, settings.max_lead)
+        self._round_s = min(_GATHERING_SHARE * settings.refresh.seconds, _LONGEST_GATHERING_S)
         self._consumer: Consumer | None = None
         self._appenders: dict[int, Appender] = {}
         self._astray: set[int] = set()
@@ -82,7 +84,7 @@ class Ingest:
         # 4. Store the rest, or leave it in Kafka while the miners are far behind.
         busy = bool(batches) and self._take(consumer, batches)
         if timeout_s and not (busy and any(b.topic_end - b.end >= FULL_CHUNK for b in batches)):
-            time.sleep(max(0, started_s + _SHORTEST_ROUND_S - time.monotonic()))
+            time.sleep(max(0, started_s + self._round_s - time.monotonic()))
         return busy
 
     def _poll(self, consumer: Consumer, timeout_s: float) -> list[Batch]:

@@ -58,6 +58,8 @@ class _Job(NamedTuple):
     progress: _Progress
     window: Window
     history: History
+    price: float
+    """The seconds of the wall clock that pay for one of this fit."""
     now_us: int
 
 
@@ -77,11 +79,14 @@ class Fitter:
         self._progress: WeakKeyDictionary[SegmentMiner, _Progress] = WeakKeyDictionary()
         self._thread: threading.Thread | None = None
         self._fitted: deque[_Fitted] = deque()
-        self._paid_at_s = 0.0
+        self._paid_at_s, self._share = 0.0, 1.0
 
-    def start(self, segments: Mapping[str, SegmentMiner], now_us: int) -> None:
-        """Start the fits that are due. The window must be that of the last generation."""
-        now_s = time.monotonic()
+    def start(self, segments: Mapping[str, SegmentMiner], now_us: int, share: float) -> None:
+        """Start the fits that are due. The window must be that of the last generation.
+
+        A miner with a ``share`` of the segments has that share of the time for the stores' fits.
+        """
+        now_s, self._share = time.monotonic(), share
         owed_s, due, stale = self._paid_at_s - now_s, {}, {}
         for segment in segments.values():
             progress = self._progress.setdefault(segment, _Progress())
@@ -93,15 +98,15 @@ class Fitter:
             if owed_s < patience_s and (segment in stale or (quiet and progress.refits)):
                 due[segment] = quiet
         # A search for a tuning costs as much as a dozen fits, so it waits while many stores do.
-        crowded = len(stale) > _SEGMENTS_AT_A_TIME
+        crowded = len(stale) > share * _SEGMENTS_AT_A_TIME
         turns = [each for each in due if each in stale or not crowded]
-        if not turns or self._is_busy():
-            return
         turns.sort(key=lambda each: (self._progress[each].fitted_s, each.name != ALL))
         # Every store falls back on the whole feed's model, which may have up to half of the time.
         whole = segments.get(ALL)
         if whole and whole in stale and self._progress[whole].is_rested(now_s):
             turns = [whole, *(each for each in turns if each is not whole)]
+        if not turns or self._is_busy():
+            return
         due |= stale
         self._begin({each: due[each] for each in turns[:_SEGMENTS_AT_A_TIME]}, crowded, now_us)
 
@@ -119,7 +124,7 @@ class Fitter:
             self._thread.join()
             self.store_models(segments)
             self._thread, self._paid_at_s = None, 0
-            self.start(segments, now_us)
+            self.start(segments, now_us, self._share)
 
     def _is_busy(self) -> bool:
         return bool(self._thread and self._thread.is_alive())
@@ -136,7 +141,8 @@ class Fitter:
                 progress.tuning = progress.tuning or Tuning()
             elif quiet or progress.needs_tuning(len(window)):
                 progress.tuning, progress.tuned_baskets, progress.refits = None, len(window), 0
-            jobs.append(_Job(ref(segment), progress, window, segment.past.history, now_us))
+            price = _COST if segment.name == ALL else _COST / self._share
+            jobs.append(_Job(ref(segment), progress, window, segment.past.history, price, now_us))
             is_long = not progress.tuning and len(window) > _ALWAYS_TUNED_BASKETS
             if is_long or sum(len(job.window) for job in jobs) > _BASKETS_AT_A_TIME:
                 break
@@ -144,8 +150,9 @@ class Fitter:
         self._thread.start()
 
     def _work(self, jobs: deque[_Job], started_s: float) -> None:
+        self._paid_at_s = max(self._paid_at_s, started_s)
         while jobs:
-            segment, progress, window, history, now_us = jobs.popleft()
+            segment, progress, window, history, price, now_us = jobs.popleft()
             begun_s = time.monotonic()
             try:
                 model = fit(window, history.baskets(), progress.tuning, _end_with_the_program)
@@ -154,7 +161,7 @@ class Fitter:
             except Exception:
                 log.exception("A recommendation model could not be fitted, so the last one stays.")
             progress.cost_s = time.monotonic() - begun_s
-        self._paid_at_s = max(self._paid_at_s, started_s) + _COST * (time.monotonic() - started_s)
+            self._paid_at_s += price * progress.cost_s
 
 
 def _end_with_the_program() -> None:

@@ -1,10 +1,12 @@
-"""When a miner refreshes, and when it trims."""
+"""When a miner reads, refreshes and trims."""
 
 from streamminer.times import SECOND_US
 
 # Hundreds of stores take seconds to refresh. A backlog then gets this many times as long.
 _READING_SHARE = 2
-_CATCHING_UP_NAP_S = 0.05
+_CATCHING_UP_NAP_US = 50_000
+# A read costs much the same however little it brings, so a miner that is up to date waits.
+_LONGEST_REST_US = SECOND_US
 # The logs are trimmed this many times while ``max_lead`` messages are read.
 _TRIMS_A_LEAD = 4
 # Ingest may have stopped because the store is full, and then only trimming lets it go on.
@@ -16,7 +18,7 @@ class Schedule:
 
     def __init__(self, every_us: int) -> None:
         self._every_us = every_us
-        self._due_us = self._took_us = 0
+        self._due_us = self._took_us = self._rest_until_us = 0
 
     def is_due(self, now_us: int, *, backlog: bool) -> bool:
         return now_us >= self._due_us + (_READING_SHARE * self._took_us if backlog else 0)
@@ -24,9 +26,15 @@ class Schedule:
     def note_refresh(self, started_us: int, ended_us: int) -> None:
         self._due_us, self._took_us = started_us + self._every_us, ended_us - started_us
 
+    def note_drained(self, now_us: int) -> None:
+        """Rest until the next refresh. Overdue, a miner is waiting for ingest."""
+        left_us = self._due_us - now_us if now_us < self._due_us else _CATCHING_UP_NAP_US
+        self._rest_until_us = now_us + min(left_us, _LONGEST_REST_US)
+
     def rest_s(self, now_us: int) -> float:
-        """How long to wait with nothing to read. Overdue, a miner is waiting for ingest."""
-        return (self._due_us - now_us) / SECOND_US if now_us < self._due_us else _CATCHING_UP_NAP_S
+        """How much of that rest is left."""
+        left_us = self._rest_until_us - now_us
+        return left_us / SECOND_US if 0 < left_us <= _LONGEST_REST_US else 0  # Clocks get set back.
 
 
 class Odometer:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from streamminer.drift.monitor import GRACE_US
@@ -16,6 +17,7 @@ from streamminer.pipeline.state.checkpoint import Mark, read_mark
 from streamminer.ports import ALL, Store
 from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules
+from streamminer.sources.limits import MAX_SEGMENTS
 from streamminer.window.rows import NO_EDGE
 
 
@@ -35,6 +37,7 @@ class Tenure:
         claims = {name: self._claim(name) for name in self._own([ALL, *sorted(store.segments())])}
         marks = [past.stored_mark for _, past in claims.values() if past.stored_mark]
         self.follower = Follower(store, settings, items, marks)
+        self._narrow()
         self.segments = {name: Segment(self._view(name), *claim) for name, claim in claims.items()}
         self._refilling = self._short_of_their_marks()
         self.miners: dict[str, SegmentMiner] = {}
@@ -57,10 +60,16 @@ class Tenure:
         except DeposedError as error:
             self.lost_shards.add(layout.shard_of(error.segment))
 
+    @property
+    def share(self) -> float:
+        """About how much of the pipeline's segments this is."""
+        return len(self.shards) / len(layout.shards_in_use(self.facts))
+
     def keep_only(self, shards: set[int]) -> None:
         """Let go of the segments of all other shards."""
         if shards != self.shards:
             self.shards = shards
+            self._narrow()
             self.lost_shards &= shards
             self.segments = {name: self.segments[name] for name in self._own(self.segments)}
             self.miners = {name: self.miners[name] for name in self._own(self.miners)}
@@ -108,6 +117,14 @@ class Tenure:
         for name in self.miners.keys() - {ALL, *segments_in(self.follower.window)}:
             if self.miners[name].retire():
                 del self.miners[name], self.segments[name]
+
+    def _narrow(self) -> None:
+        """Keep only this miner's stores. By any other field, a void or a retry may cross over."""
+        if self.facts.get("segment_by") == "store" and not self.has_whole_feed:
+            shards = self.shards
+            self.follower.window.wanted = lru_cache(MAX_SEGMENTS)(
+                lambda store: layout.shard_of(layout.segment_name(store)) in shards
+            )
 
     def _own(self, names: Iterable[str]) -> list[str]:
         return list(filter(self.owns, dict.fromkeys(names)))

@@ -60,12 +60,17 @@ class Miner:
 
     def step(self, timeout_s: float = 0) -> bool:
         """Read on, and refresh if that is due. Otherwise wait, for at most the time given."""
+        if rest_s := min(timeout_s, self._schedule.rest_s(self._now_us())):
+            time.sleep(rest_s)
+            return False
         more, now_us = self.read(), self._now_us()
         is_due = self._schedule.is_due(now_us, backlog=more) or self._odometer.has_read_much
         if is_due and self.refresh():
             self._schedule.note_refresh(now_us, self._now_us())
+        elif not (more or self._tenure):
+            time.sleep(timeout_s)  # A standby.
         elif not more:
-            time.sleep(min(timeout_s, self._schedule.rest_s(now_us)) if self._tenure else timeout_s)
+            self._schedule.note_drained(now_us)
         return more
 
     def read(self, *, ended: bool = False) -> bool:
@@ -105,7 +110,7 @@ class Miner:
             return False
         self._has_published = True
         if self._fitter:
-            self._fitter.start(tenure.miners, self._now_us())
+            self._fitter.start(tenure.miners, self._now_us(), tenure.share)
         # Only now, with every departure published, may an item's id pass to another item.
         tenure.follower.forget()
         self._trim(tenure)
@@ -139,11 +144,10 @@ class Miner:
             return self._tenure
         self._tenure = None  # Two windows need not fit in memory.
         if shards:
-            if self._horizon_us is None:  # A replay has nobody to take over from.
-                share = len(shards) / len(in_use)
-                log.info("This miner takes over %.0f%% of the segments.", 100 * share)
             models = bool(self._fitter)
             self._tenure = Tenure(self._store, self._settings, self._items, shards, models=models)
+            if self._horizon_us is None:  # A replay has nobody to take over from.
+                log.info("This miner takes over %.0f%% of the segments.", 100 * self._tenure.share)
         return self._tenure
 
     def _gain_shard(self, shard: int) -> None:
