@@ -106,9 +106,10 @@ class ServerSettings(RedisSettings, KafkaSettings):
 class PublishSettings:
     """What is sent, and how often."""
 
-    refresh: Annotated[Duration, about("How often counts and rules are brought up to date.")] = (
-        _REFRESH
-    )
+    refresh: Annotated[
+        Duration,
+        about("How often counts and rules are brought up to date. A miner caps it at 30s."),
+    ] = _REFRESH
     republish_change: Annotated[
         Ratio, about("Send a rule again once a measure has moved by more than this, relatively.")
     ] = _REPUBLISH_CHANGE

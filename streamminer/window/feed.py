@@ -117,15 +117,16 @@ class FeedWindow:
                 self.rows.sweep(now=True)
             needed = self._needed_until.items()
             self._needed_until = {key: until for key, until in needed if until > self.rows.floor}
-            if self.segments:
-                held = np.bincount(self.rows["segment"], minlength=1 + max(self.segments.values()))
-                others = self._left_out_until.items()
-                self._left_out_until = {name: at for name, at in others if at > self.rows.floor}
-                self.segments = {
-                    name: at
-                    for name, at in self.segments.items()
-                    if held[at] or name in self._left_out_until
-                }
+        # These go by the edge: a miner with few rows of its own seldom frees any.
+        others, passed = self._left_out_until, self.rows.edge - self._margin_us
+        self._left_out_until = {name: until for name, until in others.items() if until > passed}
+        if self.segments and (freed or len(self._left_out_until) < len(others)):
+            held = np.bincount(self.rows["segment"], minlength=1 + max(self.segments.values()))
+            self.segments = {
+                name: at
+                for name, at in self.segments.items()
+                if held[at] or name in self._left_out_until
+            }
         return freed
 
     def needed_from(self, cursors: dict[int, int]) -> dict[int, int]:

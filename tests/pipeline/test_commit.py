@@ -171,6 +171,36 @@ def test_a_miner_without_the_whole_feed_holds_only_its_own_stores():
     assert (window.rows.size, sorted(window.segments)) == (9 * len(part.segments), stores)
 
 
+def test_a_miner_with_no_rows_forgets_the_closed_stores_of_others(monkeypatch):
+    monkeypatch.setattr("streamminer.sources.limits.MAX_SEGMENTS", 3)
+    rig = Rig(segment_by="store", window="1h")
+    other, stores = rig.new(Miner), [f"s{number}" for number in range(20)]
+    other.read()
+
+    def run(size, day, **fields):
+        rig.run(feed := sales(size, LONG_AGO + day * 40_000, every_s=1, **fields))
+        while other.read():
+            pass
+        other.refresh()
+        return feed
+
+    run(3, 0)
+    owns = (other if "all" in rig.miner.segments else rig.miner)._tenure.owns
+    for day, store in enumerate([store for store in stores if not owns(store)][:3], 1):
+        run(2_100, day, store=store)
+    own = next(filter(owns, stores))
+    rig.assert_holds(items_of(run(9, 4, store=own)), own)
+
+
+def test_a_miner_that_seldom_refreshes_is_not_taken_for_silent():
+    rig = Rig(refresh="1h")
+    rig.run(sales(9))
+    for _ in range(30):
+        rig.miner.step()
+        rig.now_ms += 5_000
+    assert rig.status()["state"] == "running"
+
+
 def test_a_takeover_publishes_nothing_older_than_what_the_logs_hold(monkeypatch):
     monkeypatch.setattr("streamminer.pipeline.miner.follower._CHUNKS_PER_READ", 1)
     rig = Rig()

@@ -83,7 +83,7 @@ class Ingest:
             batches = [batch for batch in batches if batch.partition not in changed]
         # 4. Store the rest, or leave it in Kafka while the miners are far behind.
         busy = bool(batches) and self._take(consumer, batches)
-        if timeout_s and not (busy and any(b.topic_end - b.end >= FULL_CHUNK for b in batches)):
+        if timeout_s and not (busy and sum(b.topic_end - b.end for b in batches) >= FULL_CHUNK):
             time.sleep(max(0, started_s + self._round_s - time.monotonic()))
         return busy
 

@@ -2,6 +2,8 @@
 
 from streamminer.times import SECOND_US
 
+# Only a refresh writes the heartbeat, and the marks that let the logs be trimmed.
+_LONGEST_INTERVAL_US = 30 * SECOND_US
 # Hundreds of stores take seconds to refresh. A backlog then gets this many times as long.
 _READING_SHARE = 2
 _CATCHING_UP_NAP_US = 50_000
@@ -17,7 +19,7 @@ class Schedule:
     """A refresh every so often, or less often while there is a backlog to read."""
 
     def __init__(self, every_us: int) -> None:
-        self._every_us = every_us
+        self._every_us = min(every_us, _LONGEST_INTERVAL_US)
         self._due_us = self._took_us = self._rest_until_us = 0
 
     def is_due(self, now_us: int, *, backlog: bool) -> bool:
