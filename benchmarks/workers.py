@@ -22,30 +22,37 @@ def run(quick):
         ours = Figure(f"{count} of each", costs_us["ingest"] + costs_us["miner"], peak)
         yield Row(work, "µs", ours, one, one and 1 / 1.25)
         one = one or ours
-        for role in "ingest", "miner", "Redis", "Kafka":
-            if role in costs_us:
-                yield Row(f"the same: {role}", "µs", Figure("streamminer", costs_us[role]))
-            else:
-                yield Skipped(f"the same: {role}", "it runs in a container")
+        yield from _by_role(costs_us)
+    costs_us, peak = _measure(1, size, burst, stores=0, client="confluent")
+    ours = Figure("streamminer", costs_us["ingest"] + costs_us["miner"], peak)
+    yield Row("1 × ingest and 1 × miner, no segments, confluent, CPU a basket", "µs", ours)
+    yield from _by_role(costs_us)
 
 
-def _measure(count, size, burst):
+def _by_role(costs_us):
+    for role in "ingest", "miner", "Redis", "Kafka":
+        if role in costs_us:
+            yield Row(f"the same: {role}", "µs", Figure("streamminer", costs_us[role]))
+        else:
+            yield Skipped(f"the same: {role}", "it runs in a container")
+
+
+def _measure(count, size, burst, stores=_STORES, **settings):
     """Fill a window, and then give what each role spends on a basket of a burst that slides it."""
-    pipeline, commands = (
-        service.Pipeline(f"workers-{count}", _PARTITIONS),
-        ["ingest", "miner"] * count,
-    )
-    settings = {"segment_by": "store", "window": service.window_of(size), "min_support": _SUPPORT}
+    pipeline = service.Pipeline(f"workers-{count}-{stores}", _PARTITIONS)
+    commands = ["ingest", "miner"] * count
+    settings |= {"window": service.window_of(size), "min_support": _SUPPORT}
+    settings |= {"segment_by": "store"} if stores else {}
     pipeline.load(service.sales(np.arange(size), stores=_STORES))
     with pipeline.running(*commands, **settings):
         pipeline.wait_for_members("ingest", count)
         pipeline.wait_for_members("miners", count)
-        pipeline.wait_for_rules(size - 1, _STORES)
+        pipeline.wait_for_rules(size - 1, stores)
         before = _cpu_s(pipeline, commands)
         pipeline.load(service.sales(np.arange(size, size + burst), stores=_STORES))
-        pipeline.wait_for_rules(size + burst - 1, _STORES)
+        pipeline.wait_for_rules(size + burst - 1, stores)
         after, peak = _cpu_s(pipeline, commands), pipeline.peak_mb()
-    pipeline.check(np.arange(burst, size + burst), _STORES, _SUPPORT)
+    pipeline.check(np.arange(burst, size + burst), stores, _SUPPORT)
     return {role: 1e6 * (after[role] - before[role]) / burst for role in after}, peak
 
 
