@@ -1,9 +1,9 @@
 """A segment's recent past: a sample of each hour's baskets."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+import threading
+from collections.abc import Iterable, Mapping
 from datetime import tzinfo
-from itertools import pairwise
+from itertools import accumulate, pairwise, zip_longest
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, Item, offsets_of
 from streamminer.drift.blobs import Changes, pack, unpack
-from streamminer.drift.periods import DAY, WEEK, Period, local_hours
+from streamminer.drift.periods import DAY, WEEK, Period, by_hour
 from streamminer.drift.samples import Page, Sample, drawn, fingerprints, named, paired
 from streamminer.kernels import Int64s
 from streamminer.mining.ranking import add_counts
@@ -28,6 +28,7 @@ NO_HOUR = -(2**40)
 # Only weeks are compared with what is older than this, and they need fewer baskets an hour.
 _RECENT = 4 * WEEK + DAY
 _RECENT_CAP, _OLD_CAP = 2_500, 300
+_NAME = "sample/{}/{:02}"
 _NOTHING = Baskets(np.zeros(1, np.int64), np.empty(0, np.int32), ())
 
 
@@ -41,6 +42,16 @@ class _StoredPage(msgspec.Struct, array_like=True):
     item_ids: bytes
     times_us: bytes
     draws: bytes
+
+
+class _Zstd(threading.local):
+    """A thread's own: making one costs more than a small page does."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+
+
+_zstd = _Zstd()
 
 
 class History:
@@ -59,11 +70,13 @@ class History:
             sample = self.samples.setdefault(stored.hour, Sample())
             sample.pages.append(self._decode(stored))
             sample.seen = stored.seen
+        self._loose = {at for at, sample in self.samples.items() if len(sample.pages) > 1}
+        """The hours whose pages may have to be made one."""
 
     def add(self, baskets: Baskets, times_us: Int64s) -> list[int]:
         """Sample some baskets, and give their hours."""
         chosen = []
-        for hour, rows in self._by_hour(times_us):
+        for hour, rows in by_hour(times_us, self._zone).items():
             if hour >= self.today - KEPT:
                 sample = self._edit(hour)
                 draws = sample.draw(len(rows))
@@ -71,21 +84,20 @@ class History:
                     kept = drawn(draws, rate)
                     rows, draws = rows[kept], draws[kept]
                 chosen.append((hour, rows, draws))
-        if chosen:
-            sampled = self._adopt(baskets.take(np.concatenate([rows for _, rows, _ in chosen])))
-            first = 0
-            for hour, rows, draws in chosen:
-                run = sampled[first : (first := first + len(rows))]
-                own = Baskets(run.offsets, run.item_ids.copy(), ())  # A view would keep them all.
-                self.samples[hour].append(Page(own, times_us[rows], draws), self._cap(hour))
+        runs = self._adopt_runs(baskets, [rows for _, rows, _ in chosen]) if chosen else []
+        for (hour, rows, draws), run in zip(chosen, runs, strict=True):
+            self.samples[hour].append(Page(run, times_us[rows], draws), self._cap(hour))
+            self._loose.add(hour)
         return [hour for hour, _, _ in chosen]
 
     def remove(self, marks: Int64s, times_us: Int64s) -> None:
         """Take out the baskets with these fingerprints, where they were sampled."""
-        for hour, rows in self._by_hour(times_us):
-            wanted = marks[rows]
+        for hour, rows in by_hour(times_us, self._zone).items():
+            wanted, moments_us = marks[rows], set(times_us[rows].tolist())
             pages = self.samples[hour].pages if hour in self.samples else []
             for index, page in enumerate(pages):
+                if moments_us.isdisjoint(page.times_us.tolist()):
+                    continue
                 held = fingerprints(page.baskets, self.vocabulary.items, page.times_us)
                 if (gone := paired(held, wanted)).any():
                     self._edit(hour).pages[index] = page.take(np.flatnonzero(~gone))
@@ -114,16 +126,19 @@ class History:
         return Baskets(joined.offsets, joined.item_ids, self.vocabulary.items)
 
     def age(self, hour: int) -> None:
-        """Thin and drop the samples that are old by the day of this hour."""
+        """Tidy the samples that have stopped growing by an hour, and thin and drop old ones."""
+        for other in self._loose - {hour, hour + 1}:
+            if len(self.samples[other].pages) > 1:
+                self._edit(other).merge(self._cap(other))
+        self._loose &= {hour, hour + 1}
         before, self.today = self.today, max(self.today, hour - hour % DAY)
         if self.today == before:
             return
         for old in [old for old in self.samples if old < self.today - KEPT]:
             self._drop(old)
         for each, sample in self.samples.items():
-            aged = before - _RECENT <= each < self.today - _RECENT and sample.seen > _OLD_CAP
-            if aged or (each < self.today and len(sample.pages) > 1):
-                self._edit(each).merge(self._cap(each))
+            if before - _RECENT <= each < self.today - _RECENT and sample.seen > _OLD_CAP:
+                self._edit(each).merge(_OLD_CAP)
         if self.vocabulary.wants_sweep or before // WEEK != self.today // WEEK:
             self._sweep()
 
@@ -144,15 +159,13 @@ class History:
     def changes(self) -> Changes:
         """Take the pages that differ from when this was last called."""
         changes = Changes({}, [])
-        compress = zstandard.ZstdCompressor(level=1).compress if self._stored else bytes
         for hour, stored in self._stored.items():
             pages = self.samples[hour].pages if hour in self.samples else []
-            for index in range(max(len(pages), len(stored))):
-                name = f"sample/{hour}/{index:02}"
-                if index >= len(pages):
-                    changes.removed.append(name)
-                elif index >= len(stored) or pages[index] is not stored[index]:
-                    changes.blobs[name] = self._encode(hour, pages[index], compress)
+            for index, (page, old) in enumerate(zip_longest(pages, stored)):
+                if page is None:
+                    changes.removed.append(_NAME.format(hour, index))
+                elif page is not old:
+                    changes.blobs[_NAME.format(hour, index)] = self._encode(hour, page)
         self._stored = {}
         return changes
 
@@ -167,6 +180,7 @@ class History:
     def _drop(self, hour: int) -> None:
         self._edit(hour)
         del self.samples[hour]
+        self._loose.discard(hour)
         if not self._stored[hour]:
             del self._stored[hour]
 
@@ -177,19 +191,20 @@ class History:
                 add_counts(page.baskets.item_ids, 1, counts)
         self.vocabulary.sweep(counts > 0)
 
-    def _by_hour(self, times_us: Int64s) -> Iterator[tuple[int, Int64s]]:
-        if len(times_us):
-            hours = local_hours(times_us, self._zone)
-            order = np.argsort(hours, kind="stable")
-            distinct, starts = np.unique(hours[order], return_index=True)
-            runs = pairwise([*starts.tolist(), len(order)])
-            for hour, (start, end) in zip(distinct.tolist(), runs, strict=True):
-                yield hour, order[start:end]
+    def _adopt_runs(self, baskets: Baskets, runs: list[Int64s]) -> list[Baskets]:
+        """Copy out some runs of rising rows, looking each item up once for them all."""
+        if len(runs) == 1:
+            chosen = baskets if len(runs[0]) == len(baskets) else baskets.take(runs[0])
+            return [self._adopt(named(chosen, baskets.items))]
+        joined = self._adopt(named(baskets.take(np.concatenate(runs)), baskets.items))
+        parts = (joined[start:end] for start, end in pairwise([0, *accumulate(map(len, runs))]))
+        return [Baskets(part.offsets, part.item_ids.copy(), ()) for part in parts]
 
     def _adopt(self, baskets: Baskets) -> Baskets:
-        return replace(self.vocabulary.encode(named(baskets, baskets.items)), items=())
+        # The offsets are copied, since a view would keep all that it is a part of.
+        return Baskets(baskets.offsets.copy(), self.vocabulary.encode(baskets).item_ids, ())
 
-    def _encode(self, hour: int, page: Page, compress: Callable[[bytes], bytes]) -> bytes:
+    def _encode(self, hour: int, page: Page) -> bytes:
         baskets = named(page.baskets, self.vocabulary.items)
         columns = (
             baskets.sizes.astype("<u4"),
@@ -197,8 +212,8 @@ class History:
             _steps(page.times_us, "<i8"),
             _steps(page.draws, "<u4"),
         )
-        parts = msgspec.msgpack.encode(list(baskets.items)), *map(to_planes, columns)
-        return pack(_StoredPage(hour, self.samples[hour].seen, *map(compress, parts)))
+        parts = msgspec.msgpack.encode(baskets.items), *map(to_planes, columns)
+        return pack(_StoredPage(hour, self.samples[hour].seen, *map(_zstd.compress, parts)))
 
     def _decode(self, stored: _StoredPage) -> Page:
         parts = msgspec.structs.astuple(stored)[2:]

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -59,14 +60,27 @@ def local_hour(time_us: int, zone: tzinfo) -> int:
     return (time_us + _offset_us(time_us // HOUR_US, zone)) // HOUR_US
 
 
-def local_hours(times_us: Int64s, zone: tzinfo) -> Int64s:
-    """The hour that each of some moments lies in. There must be at least one."""
-    hours = times_us // HOUR_US
-    distinct = np.unique(np.append(hours[0], hours[1:][hours[1:] != hours[:-1]]))
-    offsets_us = np.array([_offset_us(hour, zone) for hour in distinct.tolist()])
-    if offsets_us.min() == offsets_us.max():
-        return np.asarray((times_us + offsets_us[0]) // HOUR_US)
-    return np.asarray((times_us + offsets_us[np.searchsorted(distinct, hours)]) // HOUR_US)
+def by_hour(times_us: Int64s, zone: tzinfo) -> dict[int, Int64s]:
+    """Group the positions of some moments by the hours that they lie in, both in order.
+
+    >>> from zoneinfo import ZoneInfo
+    >>> by_hour(np.array([0, 3, 1]) * HOUR_US // 4, ZoneInfo("Asia/Kolkata"))
+    {5: array([0, 2]), 6: array([1])}
+    """
+    if not len(times_us):
+        return {}
+    first, last = int(times_us[times_us.argmin()]), int(times_us[times_us.argmax()])
+    hour = local_hour(first, zone)
+    if first // HOUR_US == last // HOUR_US and hour == local_hour(last, zone):
+        return {hour: np.arange(len(times_us))}  # As with nearly every batch of a live feed.
+    starts, utc_hours = _runs(times_us // HOUR_US)
+    distinct, places = np.unique(utc_hours, return_inverse=True)
+    offsets_us = np.array([_offset_us(each, zone) for each in distinct.tolist()])
+    hours = (times_us + offsets_us[places].repeat(np.diff(starts))) // HOUR_US
+    order = np.argsort(hours, kind="stable")
+    starts, hours = _runs(hours[order])
+    runs = zip(hours.tolist(), pairwise(starts.tolist()), strict=True)
+    return {hour: order[start:end] for hour, (start, end) in runs}
 
 
 def hour_iso(hour: int, zone: tzinfo) -> str:
@@ -77,6 +91,12 @@ def hour_iso(hour: int, zone: tzinfo) -> str:
     '1970-01-01T18:30:00Z'
     """
     return to_iso(to_us(datetime(1970, 1, 1, tzinfo=zone) + timedelta(hours=hour)))
+
+
+def _runs(values: Int64s) -> tuple[Int64s, Int64s]:
+    """Give the bounds of the runs of equal values, and the value of each."""
+    bounds = np.r_[0, np.flatnonzero(values[1:] != values[:-1]) + 1, len(values)]
+    return bounds, values[bounds[:-1]]
 
 
 @lru_cache(4 * WEEK)  # Each of a chain's stores asks for the same hours.

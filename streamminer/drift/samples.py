@@ -6,11 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamminer.baskets import Baskets, Item
-from streamminer.kernels import Int64s, Mask, UInt32s
+from streamminer.kernels import Int32s, Int64s, Mask, UInt32s, kernel
 
 _ALL_DRAWS = 2**32
 _GOLDEN = np.uint32(2_654_435_769)
-_SMALL_PAGE = 16
+# Small pages are left as they came until a sample has so many, so most writes hold only the new.
+_SMALL_PAGE, _LOOSE_PAGES = 100, 10
 
 
 class Page(NamedTuple):
@@ -37,7 +38,7 @@ class Page(NamedTuple):
 
 
 class Sample:
-    """Pages that shrink by half or more from each to the next, so that a write stays small."""
+    """A few pages, which merge with those of like size, so that a write stays small."""
 
     __slots__ = ("pages", "seen")
 
@@ -56,13 +57,15 @@ class Sample:
         return np.arange(self.seen - arrivals, self.seen).astype(np.uint32) * _GOLDEN
 
     def append(self, page: Page, cap: int) -> None:
-        """Add a page. Only the last page differs afterwards, though it may absorb others."""
+        """Add a page that the cap admits. Only the last differs then, having absorbed any."""
         size, first = len(page.draws), len(self.pages)
-        while first and len(self.pages[first - 1].draws) <= max(2 * size, _SMALL_PAGE):
-            first -= 1
-            size += len(self.pages[first].draws)
         self.pages.append(page)
-        self.merge(cap, first)
+        if size > _SMALL_PAGE or first >= _LOOSE_PAGES:
+            while first and len(self.pages[first - 1].draws) <= max(2 * size, _SMALL_PAGE):
+                first -= 1
+                size += len(self.pages[first].draws)
+            if first < len(self.pages) - 1:
+                self.merge(cap, first)
 
     def merge(self, cap: int, first: int = 0) -> None:
         """Make one page of those from ``first`` on, without what the cap no longer admits."""
@@ -73,17 +76,27 @@ class Sample:
 
 def drawn(draws: UInt32s, rate: float) -> Int64s:
     """The positions of the draws that a sample at some rate holds."""
-    return np.flatnonzero(draws <= int(rate * (_ALL_DRAWS - 1)))
+    return (draws <= int(rate * (_ALL_DRAWS - 1))).nonzero()[0]
 
 
 def named(baskets: Baskets, items: Sequence[Item]) -> Baskets:
     """Give baskets whose ids stand for ``items`` a list of just the items that they hold."""
-    held = np.zeros(len(items), np.bool_)
-    held[item_ids := baskets.item_ids.astype(np.intp)] = True
-    used = np.flatnonzero(held)
-    mapping = np.empty(len(items), np.int32)
-    mapping[used] = np.arange(len(used))
-    return Baskets(baskets.offsets, mapping[item_ids], [items[at] for at in used.tolist()])
+    item_ids, used = baskets.item_ids.copy(), np.empty(len(items), np.int32)
+    held = _renumber(item_ids, np.zeros(len(items), np.int32), used)
+    return Baskets(baskets.offsets, item_ids, [items[at] for at in used[:held].tolist()])
+
+
+@kernel
+def _renumber(item_ids: Int32s, places: Int32s, used: Int32s) -> int:
+    """Number ids anew as they first occur, list the old ones in ``used``, and count them."""
+    held = 0
+    for at in range(len(item_ids)):
+        old = np.uint32(item_ids[at])
+        if not places[old]:
+            used[held] = old
+            places[old] = held = held + 1
+        item_ids[at] = places[old] - 1
+    return held
 
 
 def fingerprints(baskets: Baskets, items: Sequence[Item], times_us: Int64s) -> Int64s:

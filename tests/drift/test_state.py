@@ -138,6 +138,22 @@ def test_writes_are_in_proportion_to_what_changed():
     assert written < 200 * 10 * 200  # Writing the hour each time would take 1,800 bytes a basket.
 
 
+def test_a_trickle_keeps_the_sample_of_one_batch_in_few_blobs():
+    baskets = feed(days=1, baskets_per_day=4_000)
+    baskets = Dated(baskets.baskets, MONDAY_US + np.arange(len(baskets.baskets)))
+    monitor, blobs = new_monitor(), {}
+    for rows in np.array_split(np.arange(len(baskets.baskets)), 400):
+        monitor.follow(take(baskets, rows))
+        assert len(save(monitor, blobs)) < 15
+        if rows[0] % 7 == 0:
+            monitor = new_monitor(blobs)
+    rule = ["diapers"], ["beer"]
+    assert counts(monitor, blobs, *rule) == counts(watch(baskets), {}, *rule)
+    monitor.advance(MONDAY_US + 2 * HOUR_US)
+    assert len(save(monitor, blobs)) == 2
+    assert counts(monitor, blobs, *rule) == counts(watch(baskets), {}, *rule)
+
+
 def test_old_items_and_wrong_clocks_do_not_pile_up():
     monitor, blobs = new_monitor(), {}
     for day in range(300):
