@@ -72,6 +72,27 @@ def test_keys_go_to_the_partitions_that_java_gives_them(broker, name, join):
     assert found == {key: (value & 0x7FFFFFFF) % 7 for key, value in hashes.items()}
 
 
+@pytest.mark.parametrize("broker", ["kafka-python"], indirect=True)
+def test_batches_too_large_for_a_topic_arrive_whole_and_in_order(broker, admin, name):
+    small = {"num_partitions": 1, "configs": {"max.message.bytes": "100000"}}
+    admin.create_topics({name: small}, wait_for_metadata=True)
+    values = [number.ljust(1_000) for number in numbers(0, 2_500)]
+    broker.publish(name, keyless(values))
+    assert [record.value for record in broker.scan(name)] == values
+
+
+@pytest.mark.parametrize("broker", ["kafka-python"], indirect=True)
+def test_no_client_asks_a_broker_to_create_the_topic_it_uses(broker, name, join, caplog):
+    caplog.set_level(logging.DEBUG, "kafka.cluster")
+    broker.create(name, partitions=1)
+    broker.publish(name, keyless([b"a"]))
+    list(broker.scan(name))
+    join().catch_up()
+    requests = [line for line in caplog.messages if "MetadataRequest(" in line and name in line]
+    assert len(requests) >= 3
+    assert all("allow_auto_topic_creation=False" in line for line in requests)
+
+
 def test_every_codec_is_read(broker, kafka_address, name, join):
     values = [number * 100 for number in numbers(0, 50)]
     broker.create(name, partitions=1)

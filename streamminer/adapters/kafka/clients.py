@@ -20,8 +20,13 @@ def open_client(kind: Any, endpoint: Endpoint, config: Config) -> Any:
     networks = []
 
     def open_network(**settings: Any) -> Any:
-        networks.append(kind.DEFAULT_CONFIG["kafka_client"](**settings))
-        return networks[0]
+        networks.append(network := kind.DEFAULT_CONFIG["kafka_client"](**settings))
+        # The client does not pass these on to where they are used. So asking after a missing topic
+        # would have a broker create it, and each request for metadata would wait for 100 ms.
+        network.cluster.config.update(
+            allow_auto_create_topics=False, retry_backoff_ms=config["retry_backoff_ms"]
+        )
+        return network
 
     try:
         return kind(**config, kafka_client=open_network)

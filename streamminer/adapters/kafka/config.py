@@ -11,8 +11,10 @@ DELIVERY_TIMEOUT_MS = 20_000  # a dead leader is replaced after 9 s, by default
 POLL_RECORDS = 5_000
 UNACKNOWLEDGED_RECORDS = 20_000
 UNACKNOWLEDGED_BYTES = 16 << 20
+PYTHON_LINGER_MS = 50  # a request costs as much as dozens of records, and a send ends in a flush
 
 _BACKOFF_MS = 50
+_READER_BACKOFF_MS = 10  # a new client waits this long, twice, before its first fetch
 _MAX_BACKOFF_MS = 1_000
 _SESSION_TIMEOUT_MS = 6_000  # the least that a broker allows by default
 _MAX_POLL_INTERVAL_MS = 300_000  # a member stuck for this long hands its partitions on
@@ -20,6 +22,9 @@ _HEARTBEAT_MS = 500  # also how soon a member hears of a rebalance
 _FETCH_WAIT_MS = 100  # a fetch from idle partitions holds up the next one from a busy partition
 _PARTITION_FETCH_BYTES = 2 << 20
 _FETCH_BYTES = 16 << 20
+# kafka-python has one batch of a partition in flight, wakes its thread for each record while a full
+# one waits, and splits one that is too large for a topic. confluent-kafka does none of these.
+_PYTHON_BATCH_BYTES = 900 << 10
 _BATCH_BYTES = 256 << 10
 _LINGER_MS = 5
 
@@ -46,12 +51,11 @@ def admin(endpoint: Endpoint) -> Config:
 def producer(endpoint: Endpoint) -> Config:
     """Configure kafka-python's producer."""
     return admin(endpoint) | {
-        "allow_auto_create_topics": False,
         "metrics_enabled": False,
         "enable_idempotence": True,
         "acks": "all",
-        "batch_size": _BATCH_BYTES,
-        "linger_ms": _LINGER_MS,
+        "batch_size": _PYTHON_BATCH_BYTES,
+        "linger_ms": PYTHON_LINGER_MS,
         "max_block_ms": REQUEST_TIMEOUT_MS,
     }
 
@@ -59,8 +63,8 @@ def producer(endpoint: Endpoint) -> Config:
 def reader(endpoint: Endpoint) -> Config:
     """Configure a kafka-python consumer that reads whatever a topic holds, outside any group."""
     return admin(endpoint) | {
-        "allow_auto_create_topics": False,
         "metrics_enabled": False,
+        "retry_backoff_ms": _READER_BACKOFF_MS,
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
         "isolation_level": "read_uncommitted",
@@ -76,6 +80,7 @@ def member(endpoint: Endpoint, group: str) -> Config:
     return reader(endpoint) | {
         "client_id": _member_name(),
         "group_id": group,
+        "retry_backoff_ms": _BACKOFF_MS,
         "auto_offset_reset": "none",
         "isolation_level": "read_committed",
         "session_timeout_ms": _SESSION_TIMEOUT_MS,

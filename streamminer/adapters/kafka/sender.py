@@ -32,8 +32,9 @@ class Sender(Protocol):
 
 class _Producer(KafkaProducer):  # type: ignore[misc]
     def flush(self, timeout: float | None = None) -> None:
-        # close() flushes first, and would stay open and sending if that raised.
-        with suppress(errors.KafkaTimeoutError):
+        # Only the futures tell what was sent: this also raises when a batch is split. And close()
+        # flushes first, so it would stay open and sending.
+        with suppress(errors.KafkaError):
             super().flush(timeout)
 
 
@@ -71,6 +72,7 @@ class PythonSender:
                     future, size = waiting.popleft()
                     future.get(_DELIVERY_TIMEOUT_S)
                     waiting_bytes -= size
+            self._producer.flush(config.PYTHON_LINGER_MS / 1000)
             for future, _ in waiting:
                 future.get(_DELIVERY_TIMEOUT_S)
 
