@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamminer.baskets import Baskets, Item, item_order, offsets_of
-from streamminer.errors import BudgetError
 from streamminer.kernels import (
     Floats,
     Int32s,
@@ -18,9 +17,7 @@ from streamminer.kernels import (
     signed,
     subroutine,
 )
-from streamminer.mining.frequent import find_frequent
 from streamminer.mining.ranking import count_items
-from streamminer.settings import MiningSettings
 
 LONGEST = 3
 """The most items in a rule that is tested."""
@@ -77,7 +74,7 @@ class Panel:
             matching_weights(sizes.reshape(len(periods), -1)).ravel(),
         )
         words = int(self._cells.words[-1])
-        counts = count_items(self._pool)
+        counts = self._item_counts = count_items(self._pool)
         room = np.clip(_BITMAP_WORDS // max(words, 1), _FEWEST_ITEMS, _MOST_ITEMS)
         self._min_count = _count_admitting(counts, room)
         item_ids = np.union1d(np.flatnonzero(counts >= self._min_count), np.fromiter(watched, int))
@@ -95,20 +92,19 @@ class Panel:
         """
         width = len(self._bitmaps)
         min_count = max(self._min_count, round(min_share * len(self._pool)))
-        pairs, counts = self._frequent(min_count, 2)
-        pairs = pairs[counts >= _count_admitting(counts, _MOST_PAIRS)]
-        pairs = pairs[np.argsort(keys := pairs[:, 0] * width + pairs[:, 1])]
+        pairs, counts = self._pairs(min_count)
         triples = pairs[:0]
         if longest == LONGEST:
             min_count = max(min_count, _count_admitting(counts, _PAIRS_IN_TRIPLES))
-            triples, _ = self._frequent(min_count, LONGEST)
+            triples = self._triples(pairs[counts >= min_count], min_count)
+        pairs = pairs[counts >= _count_admitting(counts, _MOST_PAIRS)]
         itemsets = np.vstack([np.outer(np.arange(width), [1, 0, 0]), pairs, triples])
         # Each item of an itemset is the consequent of one rule.
         unions, places = np.nonzero(itemsets)
         rules = itemsets[unions[:, None], np.array([[0, 1, 2], [1, 0, 2], [2, 0, 1]])[places]]
         antecedents, long = rules[:, 1].copy(), rules[:, 2] > 0
         wanted = rules[long, 1] * width + rules[long, 2]
-        antecedents[long] = width + np.searchsorted(np.sort(keys), wanted)
+        antecedents[long] = width + np.searchsorted(pairs[:, 0] * width + pairs[:, 1], wanted)
         counted = self._count(itemsets, self._bitmaps[0])
         return _tally(rules, counted, unions, antecedents)
 
@@ -130,18 +126,30 @@ class Panel:
         items = (self._pool.items[self._item_ids[at]] for at in bitmaps if at)
         return tuple(sorted(items, key=item_order))
 
-    def _frequent(self, min_count: int, length: int) -> tuple[Int64s, Int32s]:
-        """Mine the itemsets of one length, as rising bitmap numbers, and give their counts."""
-        settings = MiningSettings(max_length=length, max_itemsets=10 * _MOST_PAIRS)
-        try:
-            nodes = find_frequent(self._pool, min_count, settings)
-        except BudgetError:
-            return self._frequent(2 * min_count, length)
-        paths = nodes.paths(np.arange(len(nodes)))
-        found = np.flatnonzero((paths >= 0).sum(axis=1) == length)
-        itemsets = np.zeros((len(found), LONGEST), np.int64)
-        itemsets[:, : paths.shape[1]] = np.sort(self._bitmap_of[paths[found]])
-        return itemsets, nodes.counts[found]
+    def _pairs(self, min_count: int) -> tuple[Int64s, Int32s]:
+        """Give the frequent pairs in order, as rising bitmap numbers, and their counts."""
+        frequent = np.flatnonzero(self._item_counts >= min_count)
+        place_of = np.full(len(self._item_counts), -1, np.int32)
+        place_of[frequent] = np.arange(size := len(frequent))
+        counts, held = np.zeros((size, size), np.int32), np.empty(size + 1, np.uint32)
+        _count_pairs(self._pool.offsets, self._pool.item_ids, place_of, held, counts)
+        places = np.argwhere(counts >= min_count)
+        pairs = np.zeros((len(places), LONGEST), np.int64)
+        pairs[:, :2] = self._bitmap_of[frequent[places]]
+        return pairs, counts[*places.T]
+
+    def _triples(self, pairs: Int64s, min_count: int) -> Int64s:
+        """Give the frequent triples, each of which is made of three frequent pairs."""
+        first, second = pairs[:, 0], pairs[:, 1]
+        left, right = np.nonzero((first[:, None] == first) & (second[:, None] < second))
+        triples = np.column_stack([first[left], second[left], second[right]])
+        width = len(self._bitmaps)
+        triples = triples[np.isin(second[left] * width + second[right], first * width + second)]
+        rows, words, *_ = self._cells
+        as_one = _Cells(rows[[0, -1]], words[[0, -1]], np.zeros(1, np.int64), np.ones(1))
+        counts = np.zeros((1, len(triples)))
+        _count(self._bitmaps, triples, self._bitmaps[0], as_one, counts)
+        return triples.compress(counts[0] >= min_count, axis=0)
 
     def _count(self, itemsets: Int64s, among: Words) -> Floats:
         counts = np.zeros((self._cells.periods[-1] + 1, len(itemsets)))
@@ -187,6 +195,27 @@ def _draw(
             bitmaps[0, word] |= bit
             for at in range(np.uint64(offsets[first + row]), np.uint64(offsets[first + row + 1])):
                 bitmaps[bitmap_of[np.uint32(item_ids[at])], word] |= bit
+
+
+@kernel
+def _count_pairs(
+    offsets: Int64s, item_ids: Int32s, place_of: Int32s, held: UInt32s, counts: Int32s
+) -> None:
+    """Count pairs above the diagonal. For so few items, a miner takes longer just to set up."""
+    for row in range(len(offsets) - 1):
+        size = 0
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            place = held[np.uint64(size)] = place_of[np.uint32(item_ids[at])]
+            size += place >= 0
+        for later in range(np.uint64(1), np.uint64(size)):
+            partners = counts[held[later]]
+            for earlier in range(later):
+                partners[held[earlier]] += 1
+    for high in range(len(counts)):
+        for low in range(high):
+            if counts[high, low]:
+                counts[low, high] += counts[high, low]
+                counts[high, low] = 0
 
 
 @kernel

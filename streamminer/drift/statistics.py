@@ -75,7 +75,9 @@ def peer_dispersion(table: Table, are_items: Mask) -> Floats:
     chi_squared = table.pearson()
     typical = np.ones(groups.max(initial=0) // 2 * 2 + 2)
     for group in np.flatnonzero(np.bincount(groups[tested]) >= _FEWEST_PEERS):
-        typical[group] = np.median(chi_squared[tested & (groups == group)]) / _MEDIAN_CHI_SQUARED
+        peers = np.sort(chi_squared[tested & (groups == group)])  # Far quicker than np.median.
+        median = (peers[(len(peers) - 1) // 2] + peers[len(peers) // 2]) / 2
+        typical[group] = median / _MEDIAN_CHI_SQUARED
     # Dispersion grows with the count, so a group has at least that of the rarer ones.
     return np.asarray(np.maximum.accumulate(np.maximum(typical, 1).reshape(-1, 2)).ravel()[groups])
 

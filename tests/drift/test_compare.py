@@ -1,4 +1,6 @@
 import math
+from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -67,6 +69,22 @@ def test_the_panel_counts_as_sets_do():
             assert counts[row] == pytest.approx(
                 [sum(map(each.issubset, sets)) for each in itemsets]
             )
+
+
+@pytest.mark.parametrize("longest", [2, 3])
+def test_the_panel_finds_every_common_itemset_once(longest):
+    baskets = feed(days=1, baskets_per_day=1_500).baskets
+    panel = Panel([[baskets[:700]], [baskets[700:]]])
+    found = Counter(panel.items(rule) for rule in panel.candidates(0.025, longest).rules.tolist())
+    counts = Counter(
+        itemset
+        for basket in baskets
+        for length in range(2, longest + 1)
+        for itemset in combinations(basket, length)
+    )
+    common = {each: len(each) for each in counts if counts[each] >= round(0.025 * len(baskets))}
+    assert max(common.values()) == longest
+    assert {each: rules for each, rules in found.items() if len(each) > 1} == common
 
 
 @pytest.mark.parametrize(
