@@ -1,18 +1,18 @@
 """Dictionary encoding: each value's number, and the distinct values in order of appearance."""
 
 import secrets
-import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 from operator import itemgetter
+from struct import Struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamminer.kernels import Int32s, Int64s, Words, kernel, signed, subroutine
+from streamminer.kernels import Int32s, Int64s, UInt32s, Words, kernel, signed, subroutine
 
 Numbered = tuple[Int32s, list[Any]]
 
@@ -38,7 +38,8 @@ def number_values(values: Sequence[Any], blank: str | None = None) -> Numbered:
         block = values[start : start + _BLOCK]
         # These two loops run in C, without a call for each value.
         found = itemgetter(*block)(ids) if len(block) > 1 else [ids[block[0]]]
-        struct.pack_into(f"{len(block)}i", numbered.data, 4 * start, *found)
+        packed = Struct(f"{len(block)}i").pack(*found)
+        numbered[start : start + _BLOCK] = np.frombuffer(packed, np.int32)
     return numbered, list(ids)[blank is not None :]
 
 
@@ -92,32 +93,33 @@ def number_keys(keys: NDArray[Any]) -> tuple[Int32s, Int32s]:
     bits, count = 7, -1
     while count < 0:  # A small hash table stays in the cache: take a larger one only if it fills.
         bits = min(bits + 6, len(keys).bit_length() + 1)
-        slots, seen = np.zeros(1 << bits, np.int32), np.empty((1 << bits) // 2 + 1, np.int64)
+        slots, seen = np.zeros(1 << bits, np.uint32), np.empty((1 << bits) // 2 + 1, np.int64)
         count = _number(keys, slots, seen, 64 - bits, codes, first_rows)
     return codes, first_rows[:count]
 
 
 @kernel
 def _number(
-    keys: Int64s, slots: Int32s, seen: Int64s, shift: int, codes: Int32s, first_rows: Int32s
+    keys: Int64s, slots: UInt32s, seen: Int64s, shift: int, codes: Int32s, first_rows: Int32s
 ) -> int:
-    count = 0
+    # A slot holds a number from 1, whose key is in `seen`. Unsigned indexes need no wrapping.
+    count = number = np.uint32(0)
+    key = 0
     for row in range(len(keys)):
-        key = keys[row]
-        if row and key == keys[row - 1]:
-            codes[row] = codes[row - 1]
-            continue
-        slot = np.int64(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(shift))
-        while slots[slot] and seen[slots[slot]] != key:
-            slot = (slot + 1) & (len(slots) - 1)
-        if not slots[slot]:
-            if 2 * count == len(slots):
-                return -1
-            first_rows[count] = row
-            count += 1
-            slots[slot], seen[count] = count, key
-        codes[row] = slots[slot] - 1
-    return count
+        if not row or keys[row] != key:
+            key = keys[row]
+            slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(shift)
+            while slots[slot] and seen[slots[slot]] != key:
+                slot = (slot + _ONE) & np.uint64(len(slots) - 1)
+            number = slots[slot]
+            if not number:
+                if 2 * count == len(slots):
+                    return -1
+                first_rows[count] = row
+                slots[slot] = number = count = np.uint32(count + 1)
+                seen[number] = key
+        codes[row] = number - 1
+    return signed(count)
 
 
 @subroutine

@@ -155,13 +155,15 @@ def _as_argument(name: str) -> str:
 def _used_rows(
     table: Table, items: Column, keys: list[Column], layout: _Layout, notes: list[str]
 ) -> Mask:
-    has_item = items.codes != BLANK
+    has_item: Mask = items.codes != BLANK
     has_key = reduce(np.logical_and, (key.codes != BLANK for key in keys))
     if items.name in items.values and keys[0].name in keys[0].values:
         repeated = items.codes == items.values.index(items.name)
         repeated &= keys[0].codes == list(keys[0].values).index(keys[0].name)
         _note_rows(notes, repeated, "repeating the header")
         has_item, has_key = has_item & ~repeated, has_key & ~repeated
+    if has_item.all() and has_key.all():
+        return has_item
     _note_rows(notes, has_key & ~has_item, f"with no {listed([items.name])}")
     orphans = has_item & ~has_key
     if layout.by_usual_id and orphans.any():

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from streamminer.errors import InputError
 from streamminer.kernels import Int32s, in_parallel
@@ -26,30 +27,31 @@ def as_column(series: pl.Series, *, rough: bool = False) -> Column:
     """Number a series by its values: exactly and with text trimmed, unless ``rough``."""
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
         raise InputError(f"{series.name} holds {series.dtype}, where text or numbers would work")
-    series = known(series).rechunk()
+    series = known(series)
     # Numbering hashes takes a third of the time of a cast to a categorical.
-    codes, first_rows = number_keys(series.hash().to_numpy().view(np.int64))
+    codes, distinct = _numbered(series, series.hash().to_numpy().view(np.int64))
+    if not (rough or _stands_for(distinct, codes, series)):  # Two values share a hash.
+        codes, distinct = _numbered(series, series.rank("dense").fill_null(0).to_numpy())
     is_text = not (series.dtype.is_numeric() or series.dtype.is_temporal())
-    if not rough:
-        distinct = series.gather(first_rows)
-        if not _stands_for(distinct, codes, series):  # Two values share a hash.
-            codes, first_rows = number_keys(series.rank("dense").fill_null(0).to_numpy())
-            distinct = series.gather(first_rows)
-        if is_text and not _is_trimmed(distinct.cast(pl.String)):
-            return trimmed(series.name, codes, distinct.cast(pl.String).fill_null("").to_list())
-    if series.has_nulls():
-        null_code = codes[series.is_null().arg_max()]
+    if is_text and not rough and not _is_trimmed(distinct.cast(pl.String)):
+        return trimmed(series.name, codes, distinct.cast(pl.String).fill_null("").to_list())
+    if distinct.has_nulls():
+        null_code = distinct.is_null().arg_true()[0]
         codes = np.where(codes == null_code, np.int32(BLANK), codes - (codes > null_code))
-        first_rows = np.delete(first_rows, null_code)
-    return Column(series.name, codes, _Values(series, first_rows))
+    return Column(series.name, codes, _Values(distinct.drop_nulls()))
+
+
+def _numbered(series: pl.Series, keys: NDArray[Any]) -> tuple[Int32s, pl.Series]:
+    codes, first_rows = number_keys(keys)
+    is_first = np.zeros(len(series), np.bool_)
+    is_first[first_rows] = True
+    return codes, series.filter(is_first).rechunk()  # To gather, Polars would join all its chunks.
 
 
 def _stands_for(distinct: pl.Series, codes: Int32s, series: pl.Series) -> bool:
-    rows = pl.DataFrame({"cell": series, "code": codes.view(np.uint32)})
+    rows = pl.LazyFrame({"cell": series, "code": codes.view(np.uint32)})
     same = pl.lit(distinct).gather(pl.col("code")).eq_missing(pl.col("cell")).all()
-    # Slices fit in the cache, and are shared among the cores.
-    checks = [part.lazy().select(same) for part in rows.iter_slices(1 << 17)]
-    return all(each.item() for each in pl.collect_all(checks))
+    return bool(rows.select(same).collect().item())
 
 
 def _is_trimmed(texts: pl.Series) -> bool:
@@ -57,17 +59,16 @@ def _is_trimmed(texts: pl.Series) -> bool:
 
 
 class _Values(Sequence[Any]):
-    """Some rows of a series. Most ids and times are never needed as Python's objects."""
+    """A series as a sequence. Most ids and times are never needed as Python's objects."""
 
-    def __init__(self, series: pl.Series, rows: Int32s) -> None:
+    def __init__(self, series: pl.Series) -> None:
         self._series = series
-        self._rows = rows
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._series)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._series[int(self._rows[index])]
+        return self._series[int(index)]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._series.gather(self._rows).to_list())
+        return iter(self._series.to_list())

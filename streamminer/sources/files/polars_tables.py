@@ -115,7 +115,7 @@ class TextTable:
             frame = self._read(source, positions, text.separator, self.first_row - 1)
         except _UNREADABLE:
             return None
-        return frame if frame[str(len(self.names))].null_count() == len(frame) else None
+        return frame if frame["fits"].all() else None
 
     def _rewritten(self) -> bytes:
         width, strict = len(self.names), io.StringIO()
@@ -144,4 +144,4 @@ class TextTable:
             raise_if_empty=False,
             glob=False,
         )
-        return query.select(str(at) for at in {*positions, beyond}).collect()
+        return query.select(*map(str, {*positions}), fits=pl.col(str(beyond)).is_null()).collect()

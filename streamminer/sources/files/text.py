@@ -68,7 +68,8 @@ class Text:
     @property
     def is_strict(self) -> bool:
         """Whether the head is free of bare carriage returns and of a code fence."""
-        return not re.search(r"\r[^\n]|^```", self._start[:_HEAD_BYTES])
+        head = self._start[:_HEAD_BYTES]
+        return not (head.startswith("```") or re.search(r"\r[^\n]", head))
 
     @cached_property
     def body(self) -> str:
