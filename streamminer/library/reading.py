@@ -66,10 +66,8 @@ def as_times_us(timestamps: Any, size: int, zone: tzinfo) -> Int64s:
         times = times.astype("M8[us]").astype(object)
     if times.dtype.kind in "iuf" and (abs(times) < _LATEST_S).all():
         return np.broadcast_to(np.rint(times * float(SECOND_US)).astype(np.int64), size)
-    moments = times.ravel().tolist()
-    if not all(isinstance(moment, datetime) and moment == moment for moment in moments):
-        raise InputError("timestamps must all be datetimes, or all be seconds since 1970")
-    return np.broadcast_to(np.array([to_us(moment, zone) for moment in moments], np.int64), size)
+    times_us = [_time_us(value, at, zone) for at, value in enumerate(times.ravel().tolist())]
+    return np.broadcast_to(np.array(times_us, np.int64), size)
 
 
 def read_receipts(path: Any, settings: FileSettings, *, times: bool) -> Receipts:
@@ -77,6 +75,17 @@ def read_receipts(path: Any, settings: FileSettings, *, times: bool) -> Receipts
     content = read_file(path, settings, times=times)
     return _noted(
         _settled(content, path, settings) if isinstance(content, MessageFile) else content
+    )
+
+
+def _time_us(value: Any, index: int, zone: tzinfo) -> int:
+    if isinstance(value, datetime) and value == value:  # pandas' NaT is a datetime too.
+        return to_us(value, zone)
+    if type(value) in (int, float) and abs(value) < _LATEST_S:
+        return round(float(value) * SECOND_US)
+    raise InputError(
+        f"timestamps has {value!r:.40} at index {index};"
+        " each must be a datetime, or seconds (not milliseconds) since 1970"
     )
 
 

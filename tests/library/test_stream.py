@@ -116,6 +116,7 @@ def test_a_refusal_loses_nothing():
         lambda times: times,
         iter,
         lambda times: [time.timestamp() for time in times],
+        lambda times: [times[0], times[1].timestamp()],
         lambda times: [(time + timedelta(hours=1)).replace(tzinfo=None) for time in times],
         lambda times: pd.Series(times).dt.tz_convert("Asia/Tokyo"),
         lambda times: pd.Series(times).dt.tz_convert("Europe/London").dt.tz_localize(None),
@@ -131,11 +132,20 @@ def test_times_in_any_usual_form_mean_the_same(spell):
 
 
 @pytest.mark.parametrize(
-    "times", [[1], [1, None], [1, float("nan")], ["a", "b"], [1.8e12] * 2, [NOON, pd.NaT]]
+    ("times", "message"),
+    [
+        ([1], "2 baskets need as many timestamps"),
+        ([1, None], "None at index 1"),
+        ([1, float("nan")], "nan at index 1"),
+        (["2026-07-01", "2026-07-02"], "'2026-07-01' at index 0"),
+        ([1_800_000_000, 1_800_000_000_000], "1800000000000 at index 1"),
+        ([NOON, pd.NaT], "NaT at index 1"),
+        ([True, False], "True at index 0"),
+    ],
 )
-def test_bad_times_are_refused_and_nothing_is_added(times):
+def test_bad_times_are_named_and_nothing_is_added(times, message):
     miner = sm.StreamMiner(window="1h")
-    with pytest.raises(sm.InputError, match="timestamps"):
+    with pytest.raises(sm.InputError, match=message):
         miner.add([["a"], ["b"]], times)
     assert miner.refresh().n_baskets == 0
 
