@@ -1,7 +1,7 @@
 """Recommendations in this process: a model that follows a window, and how good it is."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -71,10 +71,7 @@ class LazyModel:
 
     def __init__(self, rows: Rows, lifetime_s: float, catalog: Catalog) -> None:
         self._rows, self._lifetime_s, self._catalog = rows, lifetime_s, catalog
-        # A block that was cut at the very limit could fall short of it, and let older ones count.
-        self._history = Backlog[Baskets](
-            lambda runs: instructive(joined(runs), 2 * MAX_LINES), lambda run: len(run.item_ids)
-        )
+        self._history = Backlog(_joined, _lines)
         self._model: Model | None = None
         self._moved = self._tolerated = 0
         self._expires_s = 0.0
@@ -103,3 +100,12 @@ class LazyModel:
         self._tolerated = 0 if quick else int(_STALE_SHARE * len(window))
         self._expires_s = time.monotonic() + self._lifetime_s
         return model.restricted(barred=set[str]().union(*self._catalog.groups.values()))
+
+
+def _joined(runs: Sequence[Baskets]) -> Baskets:
+    # A block that was cut at the very limit could fall short of it, and let older ones count.
+    return instructive(joined(runs), 2 * MAX_LINES)
+
+
+def _lines(run: Baskets) -> int:
+    return len(run.item_ids)

@@ -1,6 +1,7 @@
 """Which items count, and as what: the ``ignore`` list and the catalog."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -32,8 +33,11 @@ class ItemRules:
         self._ignored = any_of(settings.ignore)
         specs = (*settings.attribute, *settings.bin) if isinstance(settings, FeedSettings) else ()
         self._attributes = {header_key(spec.partition("=")[0]) for spec in specs}
-        self._remembered = lru_cache(maxsize=200_000, typed=True)(self._with_groups)
         self.catalog = read_catalog(settings.catalog, settings) if settings.catalog else Catalog()
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the cache, which cannot be pickled, and comes back when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "_remembered"}
 
     def counted_as(self, item: Item) -> Item | None:
         """The item or its category, or ``None`` if its code, name or a category is ignored."""
@@ -84,6 +88,10 @@ class ItemRules:
         )
         emptied: Mask = (lost > 0) & (kept == 0)
         return emptied
+
+    @cached_property
+    def _remembered(self) -> Callable[[Item], tuple[Item | None, ...]]:
+        return lru_cache(maxsize=200_000, typed=True)(self._with_groups)
 
     def _with_groups(self, item: Item) -> tuple[Item | None, ...]:
         counted = self.counted_as(item)
