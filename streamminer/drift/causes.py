@@ -68,6 +68,11 @@ class Cause(NamedTuple):
     bitmaps: frozenset[int]
     moves: list[Move]
 
+    @property
+    def is_rising_item(self) -> bool:
+        lead = self.moves[0]
+        return len(lead.bitmaps) == 1 and lead.after.confidence > lead.before.confidence
+
     def finding(self) -> Finding:
         lead, *others = self.moves
         related = tuple(move.rule for move in others[:_MOST_RELATED])

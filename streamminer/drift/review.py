@@ -111,16 +111,14 @@ class Review:
 
     def findings(self) -> Iterator[tuple[Finding, float]]:
         """Give the causes that no incident accounts for, each with its log odds ratio."""
-        plan, panel = PLANS[self._period.length], self._panel
-        tally = self._unspoiled(panel.candidates(plan.min_share, plan.longest))
-        known = [
-            bitmaps for items in self._known if len(bitmaps := self._bitmaps(items)) == len(items)
-        ]
-        causes = find_causes(panel, tally, self._bar, known)
+        causes = self._causes(min_share := PLANS[self._period.length].min_share)
+        if min_share > MIN_SHARE and any(cause.is_rising_item for cause in causes):
+            # The references dilute a new pair, which may then show only in its items.
+            causes = self._causes(MIN_SHARE) or causes
         if len(causes) > _MOST_CAUSES:
             causes = [*causes[: _MOST_CAUSES - 1], _as_one(causes[_MOST_CAUSES - 1 :])]
         for cause in causes:
-            tally = self._unspoiled(panel.tally(cause.moves[0].bitmaps))
+            tally = self._unspoiled(self._panel.tally(cause.moves[0].bitmaps))
             size = table_of(tally).log_odds_ratio
             yield cause.finding(), float(size[0])
 
@@ -145,6 +143,13 @@ class Review:
         is_normal = way < _NEARLY_BACK and (way < 0 or small or deviance < TELLING)
         level = Level.of(tally.counts[0, 0], tally.antecedent_counts[0, 0])
         return Reading(level, p_value(deviance), bool(is_normal))
+
+    def _causes(self, min_share: float) -> list[Cause]:
+        tally = self._panel.candidates(min_share, PLANS[self._period.length].longest)
+        known = [
+            bitmaps for items in self._known if len(bitmaps := self._bitmaps(items)) == len(items)
+        ]
+        return find_causes(self._panel, self._unspoiled(tally), self._bar, known)
 
     def _bitmaps(self, items: Iterable[Item]) -> tuple[int, ...]:
         item_ids = self._vocabulary.find(list(items))

@@ -103,6 +103,13 @@ def test_changes_on_one_day_are_an_incident_each():
     ]
 
 
+@pytest.mark.parametrize("pair", [("kimchi", "tofu"), ("salsa", "tortillas")])
+def test_a_new_pair_found_by_the_hour_is_one_alert(pair):
+    change = Change(Planted(pair[:1], pair[1], 1, 0.03), 3.5)
+    (alert,) = watch(feed(change, days=5, baskets_per_day=30_000)).outbox
+    assert (alert.period, alert.kind, set(alert.rule.items)) == ("hour", "emerged", set(pair))
+
+
 def test_an_open_incident_does_not_hide_its_items_own_change():
     monitor = watch(feed(Change(HALVED, 15), Change(Planted((), "beer", 0), 20)))
     assert [rule for _, _, rule in story(monitor)] == ["diapers ⇒ beer", "beer"]
