@@ -11,10 +11,14 @@ from typing import Any, Self, overload
 import numpy as np
 
 from streamminer.errors import InputError
+from streamminer.instructions import prefetch
 from streamminer.kernels import Int32s, Int64s, kernel
 from streamminer.numbering import DROPPED, number_items, number_values
 
 Item = str | int
+
+# Scattered rows are fetched this far ahead of their turn.
+_ROWS_AHEAD = 16
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -85,6 +89,16 @@ class Baskets:
         last_basket = np.zeros(len(items) + 1, np.int32)
         size = _relabel(self.offsets, self.item_ids, mapping, last_basket, offsets, item_ids)
         return type(self)(offsets, item_ids[:size], items)
+
+    def compact(self) -> Self:
+        """List only the items that some basket holds."""
+        held = np.zeros(len(self.items), np.bool_)
+        held[item_ids := self.item_ids.astype(np.intp)] = True
+        used = np.flatnonzero(held)
+        mapping = np.empty(len(held), np.int32)
+        mapping[used] = np.arange(len(used))
+        items = list(map(self.items.__getitem__, used.tolist()))
+        return type(self)(self.offsets, mapping[item_ids], items)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -213,6 +227,7 @@ def _relabel(
 def _measure_rows(offsets: Int64s, rows: Int64s, new_offsets: Int64s) -> int:
     size = new_offsets[0] = 0
     for index in range(len(rows)):
+        prefetch(offsets, rows[min(index + 2 * _ROWS_AHEAD, len(rows) - 1)])
         size += offsets[rows[index] + 1] - offsets[rows[index]]
         new_offsets[index + 1] = size
     return size
@@ -222,6 +237,8 @@ def _measure_rows(offsets: Int64s, rows: Int64s, new_offsets: Int64s) -> int:
 def _copy_rows(offsets: Int64s, item_ids: Int32s, rows: Int64s, new_ids: Int32s) -> None:
     size = index = 0
     while index < len(rows):
+        prefetch(offsets, rows[min(index + 2 * _ROWS_AHEAD, len(rows) - 1)])
+        prefetch(item_ids, offsets[rows[min(index + _ROWS_AHEAD, len(rows) - 1)]])
         start = offsets[rows[index]]
         index += 1
         while index < len(rows) and rows[index] == rows[index - 1] + 1:

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamminer.kernels import Int64s, UInt32s, Words, kernel, subroutine
-from streamminer.mining.instructions import (
+from streamminer.instructions import (
     LANES,
     LINE_WORDS,
     aligned_words,
@@ -22,6 +21,7 @@ from streamminer.mining.instructions import (
     highest_bit,
     prefetch,
 )
+from streamminer.kernels import Int64s, UInt32s, Words, kernel, subroutine
 from streamminer.mining.ranking import Ranked
 from streamminer.mining.search import MAX_DEPTH, NEXT_RANK, TOTAL, Found, Job
 

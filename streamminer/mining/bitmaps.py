@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamminer.baskets import Baskets
+from streamminer.instructions import LINE_WORDS, aligned_words, common_bits
 from streamminer.kernels import Int32s, Int64s, UInt32s, Words, kernel, subroutine
 from streamminer.mining.hashtree import HashTree
-from streamminer.mining.instructions import LINE_WORDS, aligned_words, common_bits
 from streamminer.mining.search import MAX_DEPTH
 from streamminer.nodes import ROOT
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamminer.instructions import fetch_add, highest_bit
 from streamminer.kernels import UInt32s, Words, kernel, signed, subroutine
-from streamminer.mining.instructions import fetch_add, highest_bit
 from streamminer.mining.ranking import Ranked
 from streamminer.mining.search import MAX_DEPTH, NEXT_RANK, TOTAL, Found, Job
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, offsets_of
 from streamminer.errors import InputError
+from streamminer.instructions import LANES
 from streamminer.kernels import Int32s, Int64s, UInt32s, in_parallel, kernel, threads_for
-from streamminer.mining.instructions import LANES
 
 # So many items are sorted at a time that their baskets stay in the cache.
 _BLOCK_ITEMS = 40_000

@@ -48,7 +48,7 @@ class History:
         added = instructive(baskets, self._max_lines + _LARGEST_BASKET)
         if not len(added):
             return
-        blocks, parts = self._blocks, [added]
+        blocks, parts = self._blocks, [added.compact()]
         start = blocks[-1][0][1] if blocks else 0
         end = start + len(added.item_ids)
         # Small blocks merge like a binary counter's digits, so a basket is rewritten only rarely.
@@ -57,7 +57,7 @@ class History:
         ):
             (start, _), blob = blocks.pop()
             parts.insert(0, _decode(blob))
-        blocks.append(((start, end), _encode(Baskets.concat(list(map(_compact, parts))))))
+        blocks.append(((start, end), _encode(Baskets.concat(parts))))
         while end - blocks[0][0][1] >= self._max_lines:
             del blocks[0]
 
@@ -71,12 +71,6 @@ def _span(key: str) -> tuple[int, int]:
     start, _, end = key.partition("-")
     require(start.isdecimal() and end.isdecimal())
     return int(start), int(end)
-
-
-def _compact(baskets: Baskets) -> Baskets:
-    used, item_ids = np.unique(baskets.item_ids, return_inverse=True)
-    items = [baskets.items[item_id] for item_id in used.tolist()]
-    return Baskets(baskets.offsets, item_ids.astype(np.int32), items)
 
 
 def _encode(baskets: Baskets) -> bytes:

@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets, offsets_of
-from streamminer.kernels import Floats, Int32s, Int64s, kernel, subroutine
+from streamminer.instructions import prefetch
+from streamminer.kernels import Floats, Int32s, Int64s, kernel, signed, subroutine
 
 PARTNERS = 24
+
+_BASKETS_AHEAD = 8
 
 
 class Pairs(NamedTuple):
@@ -63,11 +66,26 @@ def _invert(index: _Index, places: Int64s) -> None:
             places[item] += 1
 
 
+@subroutine
+def _holder_ahead(index: _Index, at: int) -> int:
+    return signed(index.holders[min(at + _BASKETS_AHEAD, len(index.holders) - 1)])
+
+
+@subroutine
+def _holder(index: _Index, at: int) -> int:
+    """Give one holder. Later ones lie all over memory, so they are sent for now."""
+    prefetch(index.offsets, _holder_ahead(index, at + _BASKETS_AHEAD))
+    prefetch(index.item_ids, index.offsets[_holder_ahead(index, at)])
+    return signed(index.holders[at])
+
+
 @kernel
 def _weigh(index: _Index, weights: Floats, sums: Floats, met: Int32s, pairs: Pairs) -> None:
     for item in range(len(sums)):
         n_met = 0
-        for basket in index.holders[index.starts[item] : index.starts[item + 1]]:
+        for at in range(index.starts[item], index.starts[item + 1]):
+            prefetch(weights, _holder_ahead(index, at))
+            basket = _holder(index, at)
             weight = weights[basket]
             for other in index.item_ids[index.offsets[basket] : index.offsets[basket + 1]]:
                 met[np.uint64(n_met)] = other
@@ -100,7 +118,8 @@ def _count(index: _Index, starts: Int64s, partners: Int32s, sums: Int64s, counts
     for item in range(len(sums)):
         for link in range(starts[item], starts[item + 1]):
             sums[partners[link]] = 0
-        for basket in index.holders[index.starts[item] : index.starts[item + 1]]:
+        for at in range(index.starts[item], index.starts[item + 1]):
+            basket = _holder(index, at)
             for other in index.item_ids[index.offsets[basket] : index.offsets[basket + 1]]:
                 sums[np.uint32(other)] += 1
         for link in range(starts[item], starts[item + 1]):
