@@ -94,9 +94,11 @@ class Listing(Sequence[Row]):
         """Put the most interesting first, unless an order has been chosen."""
         return self if self.ordered else self[self._default_order()]
 
-    def columns(self) -> dict[str, list[Any]]:
+    def columns(self, *, sides: bool = True) -> dict[str, list[Any]]:
         """Every field as Python values, named as in files, the API and the topic."""
-        return exports.as_lists(self._arrays())
+        names = (*self._FIELDS, *self.extra_measures)
+        wanted = (name for name in names if sides or name not in exports.SIDES)
+        return exports.as_lists(self._arrays(*wanted))
 
     def pages(self) -> Iterator[Self]:
         """Cut into runs, at least one, that are small enough to turn into Python objects."""

@@ -63,7 +63,7 @@ class WindowSettings(MiningSettings):
         WindowSize, about("A length of event time (7d, 90m), or a number of baskets.")
     ] = _WINDOW
     rerun: Annotated[
-        Duration, about("A changed window is mined from scratch at least this often.")
+        Duration, about("A changed window is mined from scratch this often. Segments take turns.")
     ] = _RERUN
 
 

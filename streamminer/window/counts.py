@@ -1,5 +1,6 @@
 """The frequent itemsets and strong rules of a window, refreshed without mining it all again."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -55,10 +56,15 @@ class SlidingCounts:
         if self._tracked and moved:
             self._tracked.slide(entered, left)
 
-    def tick(self, now_s: float) -> None:
+    @property
+    def rerun_due_s(self) -> float:
+        """When the periodic rerun is due, which is never for a window that has not changed."""
+        return self._rerun_at_s if self._changed else math.inf
+
+    def tick(self, now_s: float, *, may_rerun: bool = True) -> None:
         """Tell the time, so that a changed window gets its periodic rerun."""
         self._now_s = now_s
-        if self._changed and now_s >= self._rerun_at_s:
+        if may_rerun and now_s >= self.rerun_due_s:
             self._tracked = None
 
     def mine(self, min_count: int, settings: MiningSettings) -> Result:

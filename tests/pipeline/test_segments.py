@@ -62,6 +62,21 @@ def test_an_idle_store_is_not_written_until_its_heartbeat():
     assert checkpoint.refresh_s > checkpoint.rerun_s > 0
 
 
+def test_stores_take_turns_to_rerun_and_idle_ones_take_none():
+    def trade(stores):
+        before = {name: each._counts.reruns for name, each in rig.miner.segments.items()}
+        rig.run([sale for store in stores for sale in sales(1, store=store)])
+        return {name for name, n in before.items() if rig.miner.segments[name]._counts.reruns > n}
+
+    rig, stores = Rig(segment_by="store", rerun="1h", min_count=30), list("abcdefghij")
+    rig.run([sale for store in stores for sale in sales(200, store=store)])
+    assert not trade(stores)
+    rig.now_ms += 2 * HOUR * 1_000
+    turns = [trade(stores[5:]) for _ in range(3)]
+    assert list(map(len, turns)) == [2, 2, 2]
+    assert set().union(*turns) == {"all", *stores[5:]}
+
+
 def test_a_store_that_has_gone_gives_up_its_place_and_may_come_back(monkeypatch):
     monkeypatch.setattr(limits, "MAX_SEGMENTS", 2)
     rig = Rig(segment_by="store", window="1h", drift_budget=0)

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamminer.analysis.measures import FORMULAS, Counts
 from streamminer.baskets import Item
 from streamminer.itemsets import Itemsets
 from streamminer.kernels import Floats, Int32s, Int64s, Mask
@@ -15,6 +16,8 @@ from streamminer.nodes import ROOT
 from streamminer.rules import Result, Rules
 
 Texts = NDArray[np.object_]
+
+_WATCHED = "support", "confidence", "lift"
 
 
 class Differences(NamedTuple):
@@ -40,7 +43,7 @@ class Published:
         self._texts: Texts = np.empty(0, object)
         self._item_counts = np.empty(0, np.int32)
         self._sides = np.empty((0, 2), np.int32)
-        self._measures = np.empty((0, 3))
+        self._measures = np.empty((len(_WATCHED), 0))
 
     def update(self, result: Result, tree: HashTree, item_counts: Int32s) -> Differences:
         """Give what differs in a result, and take it as written."""
@@ -75,8 +78,8 @@ class Published:
             moved[old.nodes[kept]] = found[kept]
             texts[found[kept]] = self._texts[old.nodes[kept]]
             frequent[found] = False
-        new = np.flatnonzero(frequent)
-        texts[new] = np.fromiter(_as_json(nodes.tuples(new)), object, len(new))
+        if len(new := np.flatnonzero(frequent)):
+            texts[new] = np.fromiter(_as_json(nodes.tuples(new)), object, len(new))
         self._tree, self._itemsets, self._texts = tree, itemsets, texts
         return moved
 
@@ -97,15 +100,18 @@ class Published:
     def _rule_differences(self, rules: Rules, old_sides: Int32s) -> tuple[Mask, Mask]:
         """Mark the rules to send, and the old ones that are still strong."""
         sides = rules.nodes[:, :2]
-        _, old, new = np.intersect1d(_keys(old_sides), _keys(sides), return_indices=True)
-        measures: Floats = np.column_stack([rules.support, rules.confidence, rules.lift])
-        sent = self._measures[old]
+        old, new = _matches(_keys(old_sides), _keys(sides))
+        counts = Counts.of(rules.tree, rules.nodes)
+        measures: Floats = np.array([FORMULAS[name](counts) for name in _WATCHED])
+        sent = self._measures.take(old, axis=1)
         # The factor keeps a change of exactly the setting, give or take rounding, from counting.
         limit = self._republish_change * (1 + 1e-12) * sent
-        steady = (abs(measures[new] - sent) <= limit).all(axis=1)
-        measures[new[steady]] = sent[steady]
+        steady = (abs(measures.take(new, axis=1) - sent) <= limit).all(axis=0)
+        kept = new[steady]
+        for now, before in zip(measures, sent, strict=True):
+            now[kept] = before[steady]
         send, survived = np.ones(len(rules), np.bool_), np.zeros(len(old_sides), np.bool_)
-        send[new[steady]], survived[old] = False, True
+        send[kept], survived[old] = False, True
         self._sides, self._measures = sides, measures
         return send, survived
 
@@ -118,6 +124,16 @@ def grown(counts: Int32s, size: int) -> Int32s:
 def _as_json(itemsets: Iterable[tuple[Item, ...]]) -> list[bytes]:
     """Encode many itemsets in one call. JSON escapes any line break within an item."""
     return msgspec.json.Encoder().encode_lines(itemsets).splitlines()
+
+
+def _matches(old: Int64s, new: Int64s) -> tuple[Int64s, Int64s]:
+    """Give both places of each key that is old and new. Only an old key may repeat."""
+    if not len(old):
+        return old, old
+    order = old.argsort()
+    places = order.take(old[order].searchsorted(new), mode="clip")
+    found = np.flatnonzero(old[places] == new)
+    return places[found], found
 
 
 def _keys(sides: Int32s) -> Int64s:

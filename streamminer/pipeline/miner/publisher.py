@@ -57,7 +57,8 @@ class Publisher:
             )
             tenure.start_miners({})
             gaps = sum(source.gaps for source in follower.sources)
-            moment = Moment(now_us, follower.window.span_us, follower.lag, gaps, follower.position)
+            span_us, turns = follower.window.span_us, tenure.turns_to_rerun()
+            moment = Moment(now_us, span_us, follower.lag, gaps, follower.position, turns)
             # 2. Redis takes each segment's counts, drift's state and position as one.
             written = self._write(tenure, moment)
             # 3. A crash before or within this step leaves the topics behind Redis.

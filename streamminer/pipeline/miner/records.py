@@ -9,12 +9,13 @@ from typing import NamedTuple
 import msgpack
 import msgspec
 
-from streamminer.itemsets import as_dicts
 from streamminer.pipeline.miner.differences import Differences
 from streamminer.ports import Broker, Record
+from streamminer.rules import Rules
 from streamminer.settings import Settings
 
 _ENCODERS = {"json": msgspec.json.encode, "msgpack": msgpack.packb}
+_SHARED = "min_count", "generation", "window_start", "window_end"
 _KEY = msgspec.json.Decoder(tuple[str, msgspec.Raw, msgspec.Raw])
 
 
@@ -58,13 +59,19 @@ def rule_records(
         for sides in (differences.sides.tolist(), differences.vanished.tolist())
     )
     yield from (Record(key, None) for key in [*vanished, *sorted(inherited.difference(keys))])
-    shared = {
-        name: getattr(generation, name)
-        for name in ("min_count", "generation", "window_start", "window_end")
-    }
-    rules = (rule for page in differences.rules.pages() for rule in as_dicts(page.columns()))
-    values = ({"segment": generation.segment, **rule, **shared} for rule in rules)
-    yield from map(Record, keys, map(_ENCODERS[encoding], values))
+    if keys:
+        values = _values(generation, differences.rules, iter(keys))
+        yield from map(Record, keys, map(_ENCODERS[encoding], values))
+
+
+def _values(generation: Generation, rules: Rules, keys: Iterator[bytes]) -> Iterator[object]:
+    """A value begins with what its key holds, which is quicker to read than to find again."""
+    shared = [getattr(generation, name) for name in _SHARED]
+    for page in rules.pages():
+        columns = page.columns(sides=False)
+        names = ("segment", "antecedent", "consequent", *columns, *_SHARED)
+        for row, key in zip(zip(*columns.values(), strict=True), keys, strict=False):
+            yield dict(zip(names, (*msgspec.json.decode(key), *row, *shared), strict=True))
 
 
 def status_record(generation: Generation, lag: int, gaps: int, sent_at: str) -> Record:

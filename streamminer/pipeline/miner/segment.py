@@ -1,9 +1,9 @@
 """One segment's generations: from its window to Redis, and the records that must follow."""
 
 import logging
+import math
 import time
-import zlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import fields, replace
 from fractions import Fraction
 from functools import cache
@@ -51,6 +51,8 @@ class Moment(NamedTuple):
     lag: int
     gaps: int
     position: Position
+    may_rerun: Container[str]
+    """The segments whose turn it is for a periodic rerun, if theirs is due."""
 
 
 class Outbox(NamedTuple):
@@ -74,11 +76,9 @@ class SegmentMiner:
         self.result: Result | None = None
         """The itemsets and strong rules of the last generation, before any filter."""
         baskets = self.view.baskets()
-        # Each store keeps a pace of its own, so that their reruns do not all fall together.
-        pace = 1 if self.name == ALL else 1 - zlib.crc32(self.name.encode()) / 2**34
         # A search for a count reruns several times, on rows that are gathered only once.
         self._window = cache(self.view.baskets)
-        self._counts = SlidingCounts(self._window, pace * settings.rerun.seconds, len(baskets))
+        self._counts = SlidingCounts(self._window, settings.rerun.seconds, len(baskets))
         self._item_counts = count_items(baskets)
         auto_share = self.writer.checkpoint.auto_share
         mining = {each.name: getattr(settings, each.name) for each in fields(MiningSettings)}
@@ -89,6 +89,11 @@ class SegmentMiner:
         self._changed = True
         self._heartbeat_us = 0
         self._refresh_s = 0.0
+
+    @property
+    def rerun_due_s(self) -> float:
+        """When its periodic rerun is due. An idle segment has none."""
+        return self._counts.rerun_due_s if self._changed else math.inf
 
     def follow(self, change: Change) -> None:
         """Take in a change of this segment's window."""
@@ -146,7 +151,7 @@ class SegmentMiner:
 
     def _mine(self, moment: Moment) -> Differences:
         counts, support = self._counts, self._support
-        counts.tick(moment.now_us / SECOND_US)
+        counts.tick(moment.now_us / SECOND_US, may_rerun=self.name in moment.may_rerun)
         support.settings = self._within_budget()
         try:
             self.result = result = support.mine_within_budget(counts.mine, counts.n_baskets)

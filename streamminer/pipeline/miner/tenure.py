@@ -20,6 +20,8 @@ from streamminer.sources.items import ItemRules
 from streamminer.sources.limits import MAX_SEGMENTS
 from streamminer.window.rows import NO_EDGE
 
+_REFRESHES_TO_RERUN_ALL = 6
+
 
 class Tenure:
     """Everything that is rebuilt from the store when a miner gains a shard or loses a write."""
@@ -104,6 +106,11 @@ class Tenure:
     def stop_miners(self) -> None:
         """Forget what was mined and sent. The window stays."""
         self.miners, self.is_mining = {}, False
+
+    def turns_to_rerun(self) -> set[str]:
+        """Name the segments that are due first: all reruns at once would hold up a refresh."""
+        names = sorted(self.miners, key=lambda name: self.miners[name].rerun_due_s)
+        return set(names[: 1 + len(names) // _REFRESHES_TO_RERUN_ALL])
 
     def others_marks(self) -> Iterator[Mark | None]:
         """Read where the other miners' segments stand."""
