@@ -8,13 +8,13 @@ import redis
 from redis.crc import key_slot
 
 from streamminer.adapters.checks import ServerProbe
-from streamminer.adapters.redis import RedisStore
+from streamminer.adapters.redis import RedisStore, topologies
 from streamminer.adapters.redis.connection import Connection
 from streamminer.client import Client
 from streamminer.errors import StateError, UnavailableError
 from streamminer.ports import Chunk
 from streamminer.settings import ServerSettings
-from tests.redis_servers import HOST, SERVICE, redis_cluster, redis_node, sentinel_group
+from tests.redis_servers import HOST, QUICK, SERVICE, redis_cluster, redis_node, sentinel_group
 from tests.servers import free_port, wait_until
 from tests.web.shop import Shop
 
@@ -171,6 +171,31 @@ def test_a_cluster_is_followed_through_a_failover_and_a_lost_shard():
             assert cluster.shard_of("sm:{pos}:facts") != shard
             with pytest.raises(UnavailableError, match=r"CLUSTERDOWN.*no primary"):
                 store.facts()
+
+
+def test_a_cluster_is_followed_when_every_node_is_replaced(monkeypatch):
+    def member(port):
+        return redis_node(*flags, "--cluster-port", port + 1, port=port)
+
+    flags = (*QUICK, "--cluster-enabled", "yes", "--cluster-node-timeout", 1_000)
+    monkeypatch.setattr(topologies, "_NODES_TRUSTED_S", 0.1)
+    with member(free_port()) as old, member(free_port()) as new:
+        old.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16_383)
+        with closing(RedisStore(f"redis+cluster://{old.address}", "pos")) as store:
+            once_available(store.facts)
+            new.client.cluster("MEET", HOST, old.port, old.port + 1)
+            old_id = old.client.cluster("MYID")
+            wait_until(lambda: old_id in str(new.client.cluster("NODES")))
+            new.client.cluster("REPLICATE", old_id)
+            wait_until(new.is_in_sync)
+            store.record_facts({"on": "old"})
+            old.replicate()
+            # Nothing fails, and yet the client comes to know the replica.
+            with store._connection.calling() as client:
+                wait_until(lambda: store.facts() and client.get_replicas(), 20)
+            old.kill()
+            new.client.cluster("FAILOVER", "TAKEOVER")
+            assert once_available(store.facts) == {"on": "old"}
 
 
 def test_a_slot_is_followed_as_it_moves_to_a_new_node():

@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, cast
 
 from redis import ConnectionPool, Redis, RedisCluster, RedisError, SSLConnection
 from redis.cluster import ClusterNode
 from redis.sentinel import MasterNotFoundError, SentinelConnectionPool
 
+from streamminer.adapters.redis.failures import FAILURES
 from streamminer.adapters.redis.url import RedisUrl
 from streamminer.errors import StateError
 
 _PRIMARY_TRUSTED_S = 1.0
+_NODES_TRUSTED_S = 10.0
 
 
 def open_client(url: RedisUrl) -> Redis:
@@ -96,9 +99,18 @@ class _Cluster(RedisCluster):
 
     def __init__(self, url: RedisUrl) -> None:
         self._newcomers: dict[tuple[str, int], ClusterNode] = {}
+        self._trusted_until = time.monotonic() + _NODES_TRUSTED_S
         seeds = [ClusterNode(*address) for address in url.addresses]  # type: ignore[no-untyped-call]
         # The URL's names are kept, as they may outlive the address of every node.
         super().__init__(startup_nodes=seeds, dynamic_startup_nodes=False, **url.options)
+
+    def execute_command(self, *args: Any, **options: Any) -> Any:
+        # redis-py asks for the nodes only when one fails, by when all that it knows may be gone.
+        if (now := time.monotonic()) >= self._trusted_until:
+            self._trusted_until = now + _NODES_TRUSTED_S
+            with suppress(*FAILURES):
+                self._learn_nodes()
+        return super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
 
     def register_script(self, script: Any) -> Callable[..., Any]:  # type: ignore[override]
         # Sent whole, since SCRIPT LOAD needs every primary up, and misses one that has no slot yet.
@@ -116,3 +128,10 @@ class _Cluster(RedisCluster):
         for node in self._newcomers.values():
             if node.redis_connection:
                 node.redis_connection.close()
+
+    def _learn_nodes(self) -> None:
+        # A refresh begins with the URL's nodes, and waits for each that has gone. So ask first.
+        slots = super().execute_command("CLUSTER SLOTS", target_nodes=self.get_default_node())  # type: ignore[no-untyped-call]
+        named = {node for each in slots.values() for node in (each["primary"], *each["replicas"])}
+        if named - {(node.host, node.port) for node in self.get_nodes()}:  # type: ignore[no-untyped-call]
+            self.nodes_manager.initialize(disconnect_startup_nodes_pools=False)
