@@ -86,15 +86,24 @@ def test_it_says_what_to_change_in_a_topic(admin, name):
         f"{name}.transactions": {"configs": brief},
         f"{name}.rules": {},
         f"{name}.drift": {"configs": brief},
-        f"{name}.control": {},
     }
     admin.create_topics({topic: {"num_partitions": 1, **more} for topic, more in topics.items()})
     admin.wait_for_topics(list(topics))
     code, text = doctor()
     assert code == 1
-    for advice in ("cleanup.policy=compact.", "cleanup.policy=delete.", "over 1h", "16 partitions"):
+    for advice in ("cleanup.policy=compact.", "cleanup.policy=delete.", "over 1h"):
         assert advice in text
     assert f"warning | {name}.drift | An outage of over 1h loses alerts" in text
+
+
+def test_it_asks_of_the_control_topic_what_a_miner_does(admin, broker, name):
+    topic = f"{name}.control"
+    broker.create(topic, partitions=1, compacted=True)
+    assert f"ok | {topic} | Partitions 1," in doctor()[1]
+    assert f"broken | {topic} | segment_by needs 16 " in doctor("--segment-by", "store")[1]
+    admin.create_partitions({topic: 17})
+    wait_until(lambda: len(broker.describe(topic).partitions) == 17)
+    assert f"ok | {topic} | Partitions 17," in doctor("--segment-by", "store")[1]
 
 
 def test_it_says_what_to_change_in_redis(servers):

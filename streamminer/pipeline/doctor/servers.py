@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
+from streamminer.errors import StateError
 from streamminer.pipeline.doctor.findings import Finding, Verdict
+from streamminer.pipeline.miner.membership import check_control_topic
 from streamminer.pipeline.state import layout
 from streamminer.ports import MAX_RECORD_BYTES
 from streamminer.settings import Settings
@@ -55,6 +57,8 @@ def check_kafka(probe: Probe, settings: Settings) -> Iterator[Finding]:
         name = settings.topic(role)
         if setup := probe.topic(name):
             faults = list(_topic_faults(role, setup, len(brokers)))
+            if role == "control":
+                faults += _control_faults(name, setup["partitions"], settings)
             yield from (Finding(verdict, name, text) for verdict, text in faults)
             if not faults:
                 yield Finding("ok", name, _topic_summary(setup))
@@ -83,10 +87,18 @@ def _topic_faults(role: str, setup: dict[str, Any], brokers: int) -> Iterator[tu
         yield "warning", f"An outage of over {kept} loses {_LOSSES[role]}: raise retention.ms."
     if role == "rejected" and int(setup["max.message.bytes"]) <= MAX_RECORD_BYTES:
         yield "warning", "A large rejected message will not fit: set max.message.bytes=1048588."
-    if role == "control" and setup["partitions"] != layout.SHARDS:
-        yield "broken", f"It must have {layout.SHARDS} partitions: delete it, and start again."
     if setup["replicas"] == 1 < brokers:
         yield "warning", "It has one replica, so one broker's failure stops it: add replicas."
+
+
+def _control_faults(
+    name: str, partitions: int, settings: Settings
+) -> Iterator[tuple[Verdict, str]]:
+    shards = layout.shards_in_use(layout.reading_facts(settings))
+    try:
+        check_control_topic(name, partitions, len(shards))
+    except StateError as error:
+        yield "broken", f"{error}."
 
 
 def _topic_summary(setup: dict[str, Any]) -> str:

@@ -11,6 +11,15 @@ from streamminer.settings import Settings
 _POLL_EVERY_NS = 2_000_000_000
 
 
+def check_control_topic(topic: str, partitions: int, shards: int) -> None:
+    """Refuse a control topic that somebody else made too small to deal out every shard."""
+    if partitions < shards:
+        raise StateError(
+            f"segment_by needs {shards} partitions in the topic {topic}, which has "
+            f"{partitions}: add the rest, or some segments would have no miner"
+        )
+
+
 class Membership:
     """Joins at the first poll. ``on_gain`` is told each shard that comes, or comes back."""
 
@@ -44,12 +53,8 @@ class Membership:
                 self.poll()
 
     def require(self, shards: int) -> None:
-        """Refuse a control topic that somebody else made too small to deal out every shard."""
-        if self._partitions < shards:
-            raise StateError(
-                f"segment_by needs {shards} partitions in the topic {self._topic}, which has "
-                f"{self._partitions}: add the rest, or some segments would have no miner"
-            )
+        """Refuse to mine unless the group deals out so many shards."""
+        check_control_topic(self._topic, self._partitions, shards)
 
     def close(self) -> None:
         """Leave the group, so that another miner takes over at once."""
