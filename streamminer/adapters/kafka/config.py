@@ -141,4 +141,6 @@ def _confluent(endpoint: Endpoint) -> Config:
 def _member_name() -> str:
     # Both clients deal out partitions in the order of the members' names. So the oldest member
     # keeps partition 0, and a standby that joins does not depose a working miner.
+    # They share no sticky assignor: confluent-kafka's is cooperative, and so cannot be in a group
+    # with a member that deals by range.
     return f"streamminer-{time.time_ns()}"

@@ -36,7 +36,8 @@ def poll(client: Any, topic: str, timeout_s: float) -> Any:
 
 def positions(client: Any) -> dict[Any, int]:
     """Give the offset that a kafka-python consumer has reached in each partition that it reads."""
-    # Its own position() goes through every partition, so asking it for 1,000 takes seconds.
+    # Its public position() goes through every partition, so asking it for 1,000 takes seconds.
+    # Nor do the records tell: a position also moves past markers and compacted offsets.
     states = list(client._subscription.assignment.items())
     return {where: at.offset for where, it in states if (at := it.position) and not it.paused}
 

@@ -1,7 +1,8 @@
 """Asking a broker why it will not let a client in.
 
 kafka-python retries on every such failure and names none, and it drops an answer that arrives
-together with the hang-up. So this signs in by itself, over one blocking socket.
+together with the hang-up. So this signs in by itself, over one blocking socket. The SASL
+mechanisms are the client's, from outside its public API: the other way is to write SCRAM again.
 """
 
 import re
