@@ -1,13 +1,13 @@
 """The best items for a cart, by the sum of the weights that link the cart's items to them."""
 
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.baskets import Baskets
-from streamminer.kernels import Floats, Int32s, Int64s, Mask, kernel, subroutine
+from streamminer.kernels import Floats, Int32s, Int64s, Mask, kernel, signed, subroutine
 
 _UNMET, _MET, _HAS_RULE, _BARRED = 0, 1, 3, 7
 # In choosing a reason, a rule's confidence is taken as if it had failed this many more times.
@@ -63,7 +63,9 @@ def best_items(
     size = len(links.item_counts)
     best = np.empty((min(limit, size), 6), np.int64)
     ids = np.array(cart + barred, np.int32)
-    found = _rank_and_explain(links, query, ids, len(cart), _scratch.holding(size), best)
+    # Numba takes plain tuples a microsecond sooner than named ones.
+    plain = links[:], query[:], _scratch.holding(size)[:]
+    found = _rank_and_explain(plain, ids, len(cart), best)
     return best[:found].tolist()  # type: ignore[no-any-return]
 
 
@@ -76,9 +78,8 @@ def ranks_of(links: Links, query: Query, carts: Baskets, hidden: Int32s, limit: 
 
 
 @kernel
-def _rank_and_explain(
-    links: Links, query: Query, ids: Int32s, cart_size: int, sums: _Sums, best: Int64s
-) -> int:
+def _rank_and_explain(plain: Any, ids: Int32s, cart_size: int, best: Int64s) -> int:
+    links, query, sums = Links(*plain[0]), Query(*plain[1]), _Sums(*plain[2])
     found = _rank(links, query, ids[:cart_size], ids, sums, best)
     for place in range(found):
         row, top = best[place], 0.0
@@ -121,11 +122,15 @@ def _rank(
             n_met += sums.states[other] == _UNMET
             sums.states[other] |= _HAS_RULE if links.counts[link] >= query.min_count else _MET
             sums.weights[other] += links.weights[link]
-    for item in sums.met[:n_met]:
+    least = 1  # Few items reach the end of a full list, so the rest are passed over at once.
+    for at in range(n_met):
+        item = np.uint32(sums.met[at])
         score = sums.weights[item] + int(query.popularity * links.item_counts[item])
-        if (score > 0) & (sums.states[item] == _HAS_RULE) & query.allowed[item]:
-            _insert(best, found, item, score)
+        if score >= least and sums.states[item] == _HAS_RULE and query.allowed[item]:
+            _insert(best, found, signed(item), score)
             found = min(found + 1, len(best))
+            if 0 < found == len(best):
+                least = best[found - 1, 1]
         sums.weights[item] = sums.states[item] = 0
     for item in barred:
         sums.weights[item] = sums.states[item] = 0
