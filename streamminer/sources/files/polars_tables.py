@@ -132,16 +132,19 @@ class TextTable:
     def _read(
         self, source: Path | bytes, positions: Sequence[int], separator: str, skipped_lines: int
     ) -> pl.DataFrame:
-        # One column more than the header has, to catch the cells that a stray separator pushed out.
-        beyond = len(self.names)
+        # Polars refuses a cell that a stray separator pushed out only if it reads every column.
+        # A spare column catches it otherwise, and takes the empty cell after a trailing separator.
+        width = len(self.names)
+        spare = len({*positions}) < width or max(map(len, self._text.head)) > width
         query = pl.scan_csv(
             source,
             has_header=False,
             separator=separator,
             skip_lines=skipped_lines,
-            schema=dict.fromkeys(map(str, range(beyond + 1)), pl.String),
+            schema=dict.fromkeys(map(str, range(width + spare)), pl.String),
             missing_columns="insert",
             raise_if_empty=False,
             glob=False,
         )
-        return query.select(*map(str, {*positions}), fits=pl.col(str(beyond)).is_null()).collect()
+        fits = pl.col(str(width)).is_null() if spare else True
+        return query.select(*map(str, {*positions}), fits=fits).collect()

@@ -98,6 +98,13 @@ def test_values_that_share_a_hash_stay_apart(monkeypatch):
     assert baskets(frame) == [("jam", "tea"), ("tea",)]
 
 
+def test_a_frame_in_several_chunks_is_read_as_one():
+    parts = [(["07", None], ["tea", "ham"]), (["7", "07"], [None, "jam"]), (["7"], ["tea"])]
+    frames = [pl.DataFrame({"order": orders, "item": items}) for orders, items in parts]
+    frame = pl.concat(frames, rechunk=False)
+    assert baskets(frame, basket_column=("order",)) == [("jam", "tea"), ("tea",)]
+
+
 def test_only_frames_are_frames():
     assert all(is_frame(make()) for make in (pd.DataFrame, pl.DataFrame, pl.LazyFrame))
     assert not any(map(is_frame, ([["tea"]], pd.Series([1]), None)))

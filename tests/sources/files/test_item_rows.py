@@ -103,6 +103,14 @@ def test_columns_go_by_number_where_there_is_no_header(baskets):
     assert baskets(text, basket_column="1", item_column="2") == ["jam+tea", "tea", "ham+tea"]
 
 
+@pytest.mark.parametrize(("header", "rest"), [("order,item", ""), ("order,item,price", ",2")])
+def test_a_stray_separator_far_down_is_refused_unless_it_ends_the_row(baskets, header, rest):
+    text = f"{header}\n" + f"1,tea{rest}\n" * 300
+    assert baskets(f"{text}2,jam{rest},\n") == ["tea", "jam"]
+    with pytest.raises(InputError, match="row 302 has"):
+        baskets(f"{text}2,tea, green{rest}\n")
+
+
 @pytest.mark.parametrize(
     ("text", "settings", "message"),
     [
