@@ -77,7 +77,9 @@ class Panel:
         counts = self._item_counts = count_items(self._pool)
         room = np.clip(_BITMAP_WORDS // max(words, 1), _FEWEST_ITEMS, _MOST_ITEMS)
         self._min_count = _count_admitting(counts, room)
-        item_ids = np.union1d(np.flatnonzero(counts >= self._min_count), np.fromiter(watched, int))
+        chosen = counts >= self._min_count
+        chosen[np.fromiter(watched, int)] = True
+        item_ids = np.flatnonzero(chosen)
         self._item_ids = np.append(-1, item_ids)
         self._bitmap_of = np.zeros(len(counts), np.uint32)
         self._bitmap_of[item_ids] = np.arange(1, len(item_ids) + 1)
@@ -100,8 +102,9 @@ class Panel:
         pairs = pairs[counts >= _count_admitting(counts, _MOST_PAIRS)]
         itemsets = np.vstack([np.outer(np.arange(width), [1, 0, 0]), pairs, triples])
         # Each item of an itemset is the consequent of one rule.
-        unions, places = np.nonzero(itemsets)
-        rules = itemsets[unions[:, None], np.array([[0, 1, 2], [1, 0, 2], [2, 0, 1]])[places]]
+        places = np.flatnonzero(itemsets != 0)
+        turned = itemsets.take([0, 1, 2, 1, 0, 2, 2, 0, 1], axis=1).reshape(-1, LONGEST)
+        unions, rules = places // LONGEST, turned.take(places, axis=0)
         antecedents, long = rules[:, 1].copy(), rules[:, 2] > 0
         wanted = rules[long, 1] * width + rules[long, 2]
         antecedents[long] = width + np.searchsorted(pairs[:, 0] * width + pairs[:, 1], wanted)
@@ -133,10 +136,10 @@ class Panel:
         place_of[frequent] = np.arange(size := len(frequent))
         counts, held = np.zeros((size, size), np.int32), np.empty(size + 1, np.uint32)
         _count_pairs(self._pool.offsets, self._pool.item_ids, place_of, held, counts)
-        places = np.argwhere(counts >= min_count)
-        pairs = np.zeros((len(places), LONGEST), np.int64)
-        pairs[:, :2] = self._bitmap_of[frequent[places]]
-        return pairs, counts[*places.T]
+        found, bitmaps = np.flatnonzero(counts >= min_count), self._bitmap_of[frequent]
+        pairs = np.zeros((len(found), LONGEST), np.int64)
+        pairs[:, 0], pairs[:, 1] = bitmaps[found // size], bitmaps[found % size]
+        return pairs, counts.take(found)
 
     def _triples(self, pairs: Int64s, min_count: int) -> Int64s:
         """Give the frequent triples, each of which is made of three frequent pairs."""

@@ -1,6 +1,7 @@
 """One closed period, held against the periods that it should resemble."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -177,13 +178,10 @@ def _comparable(
     history: History, strata: list[Baskets], candidates: list[Period], plan: Plan
 ) -> dict[Period, list[Baskets]]:
     """Sample the periods that have enough baskets at the same times as the one under test."""
-    references = {}
-    for candidate in candidates:
-        theirs = history.strata(candidate, plan.most_baskets)
-        sizes = np.array([list(map(len, strata)), list(map(len, theirs))])
-        if matching_weights(sizes)[1] @ sizes[1] >= plan.fewest_baskets / 2:
-            references[candidate] = theirs
-    return references
+    sampled = {each: history.strata(each, plan.most_baskets) for each in candidates}
+    sizes = np.array([list(map(len, each)) for each in (strata, *sampled.values())])
+    enough = (matching_weights(sizes) * sizes).sum(axis=1)[1:] >= plan.fewest_baskets / 2
+    return dict(compress(sampled.items(), enough))
 
 
 def _as_one(causes: list[Cause]) -> Cause:
