@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from weakref import WeakSet
+from weakref import ref
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -80,7 +80,7 @@ class Rows:
         self._expired: list[Int64s] = []
         self.changed = 0
         """How many rows ``changes`` would give."""
-        self._loans: WeakSet[Loan] = WeakSet()
+        self._loans: set[ref[Loan]] = set()  # A WeakSet cannot be pickled, even when empty.
 
     def __len__(self) -> int:
         return len(self._baskets)
@@ -177,7 +177,8 @@ class Rows:
 
     def lend(self, rows: Int64s) -> Loan:
         """Give the baskets of some rows without a copy. No row is freed while the loan lives."""
-        self._loans.add(loan := Loan(self._all_baskets(), rows))
+        loan = Loan(self._all_baskets(), rows)
+        self._loans.add(ref(loan, self._loans.discard))
         return loan
 
     def window(self) -> Baskets:

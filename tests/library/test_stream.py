@@ -1,4 +1,7 @@
+import copy
+import pickle
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -164,3 +167,21 @@ def test_filters_choose_as_they_do_in_mine(filters):
     kept, mined = miner.refresh(), sm.mine(baskets[-500:], min_count=10, **filters)
     assert (set(kept.rules), set(kept.itemsets)) == (set(mined.rules), set(mined.itemsets))
     assert 0 < len(kept.rules) < len(sm.mine(baskets[-500:], min_count=10).rules)
+
+
+@pytest.mark.parametrize("restore", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_restored_miner_goes_on_by_itself_to_the_same_results(restore):
+    receipts, _ = sm.simulate(days=10, baskets_per_day=2_000, changes=["milk,confidence=0,day=8"])
+    baskets, seconds = receipts.baskets, receipts.times_us / 1e6
+
+    def answers(miner, *bounds):
+        for start, end in pairwise(bounds):
+            miner.add(baskets[start:end], seconds[start:end])
+            yield set(miner.refresh().rules), miner.recommend(["diapers"]), miner.drift()
+
+    miner = sm.StreamMiner(window=1_500, min_count=15, ignore="bread")
+    list(answers(miner, 0, 9_000, 9_100))
+    restored, rest = restore(miner), (9_100, 9_100, 9_150, 9_400, len(baskets))
+    expected = list(answers(miner, *rest))
+    assert list(answers(restored, *rest)) == expected
+    assert all(expected[-1])
