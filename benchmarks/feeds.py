@@ -21,6 +21,7 @@ _MAPPING = {
 _VOID = b'{"id":"r-%d","ts":"%bZ","store":"%b","void":true}'
 _FAULT_SHARE = 0.02
 _DELAY = 5_000  # in sales
+_ROUNDS = 3
 
 
 def run(quick):
@@ -28,18 +29,29 @@ def run(quick):
     numbers = np.arange(size * 6 // 5)
     service.warm_up()
 
-    def measure(name, records, kept, **settings):
-        pipeline = service.Pipeline(name)
-        # The faster client leaves the most of the time to decoding and settling.
-        settings |= {"client": "confluent", "window": service.window_of(size)}
-        return pipeline.catch_up(pipeline.load(records), kept, **settings)
+    def loaded(name, records):
+        source = service.Pipeline(name)
+        return {"messages": source.load(records), "input_topic": source.topic}
 
-    window = numbers[-size:]
-    mapped = measure("mapped", _orders(numbers), window, mapping=json.dumps(_MAPPING))
-    records, voided = _dirty(numbers)
-    dirty = measure("dirty", records, np.setdiff1d(window, voided))
-    plain = measure("plain", service.sales(numbers), window)
-    driftless = measure("driftless", service.sales(numbers), window, drift_budget=0)
+    window, (records, voided) = numbers[-size:], _dirty(numbers)
+    sales = loaded("plain", service.sales(numbers)) | {"kept": window}
+    feeds = [
+        loaded("mapped", _orders(numbers)) | {"kept": window, "mapping": json.dumps(_MAPPING)},
+        loaded("dirty", records) | {"kept": np.setdiff1d(window, voided)},
+        sales,
+        sales | {"drift_budget": 0},
+    ]
+    # The faster client leaves the most of the time to decoding and settling.
+    shared = {"client": "confluent", "window": service.window_of(size)}
+    rounds = [
+        [
+            service.Pipeline(f"feed-{turn}-{at}").catch_up(**it, **shared)
+            for at, it in enumerate(feeds)
+        ]
+        for turn in range(1 if quick else _ROUNDS)
+    ]
+    best = (max(runs, key=lambda figure: figure.value) for runs in zip(*rounds, strict=True))
+    mapped, dirty, plain, driftless = best
     base = plain._replace(name="the plain feed")
     yield Row("nested orders with quantities, mapped", "messages/s", mapped, base, 0.5)
     yield Row("2% each of duplicates, voids and late sales", "messages/s", dirty, base, 0.8)

@@ -114,14 +114,23 @@ class Pipeline:
             create_input_topic(broker, self.settings)
             create_output_topics(broker, self.settings)
 
-    def producer(self):
-        return confluent_kafka.Producer(
-            {"bootstrap.servers": self.kafka, "enable.idempotence": True, "log_level": 3}
-        )
+    def producer(self, config=None):
+        usual = {"bootstrap.servers": self.kafka, "enable.idempotence": True, "log_level": 3}
+        return confluent_kafka.Producer(usual | (config or {}))
 
-    def load(self, records):
+    @contextmanager
+    def withholding(self):
+        """Give a producer whose records no consumer sees until the block ends."""
+        config = {"transactional.id": self.name, "transaction.timeout.ms": 1_000 * _PATIENCE_S}
+        producer = self.producer(config)
+        producer.init_transactions()
+        producer.begin_transaction()
+        yield producer
+        producer.commit_transaction()
+
+    def load(self, records, producer=None):
         """Send pairs of key and message to the input topic, and give their number."""
-        producer, sent = self.producer(), 0
+        producer, sent = self.producer() if producer is None else producer, 0
         for sent, (key, value) in enumerate(records, 1):
             producer.produce(self.topic, value, key)
             if sent % 50_000 == 0:

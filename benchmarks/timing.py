@@ -36,7 +36,7 @@ def best_time(name, work, answer):
     # Otherwise a contender that makes many objects pays for the collector's walks over its input.
     gc.disable()
     times = []
-    while len(times) < _FEWEST_RUNS or (len(times) < _MOST_RUNS and sum(times) < _ENOUGH_S):
+    while len(times) < _FEWEST_RUNS or (len(times) < _MOST_RUNS and sum(times[1:]) < _ENOUGH_S):
         result = None
         seconds, result = timed(work)
         times.append(seconds)

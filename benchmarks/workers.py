@@ -48,8 +48,10 @@ def _measure(count, size, burst, stores=_STORES, **settings):
         pipeline.wait_for_members("ingest", count)
         pipeline.wait_for_members("miners", count)
         pipeline.wait_for_rules(size - 1, stores)
-        before = _cpu_s(pipeline, commands)
-        pipeline.load(service.sales(np.arange(size, size + burst), stores=_STORES))
+        # Sent bit by bit, it would be a backlog for one worker and a trickle for four.
+        with pipeline.withholding() as producer:
+            pipeline.load(service.sales(np.arange(size, size + burst), stores=_STORES), producer)
+            before = _cpu_s(pipeline, commands)
         pipeline.wait_for_rules(size + burst - 1, stores)
         after, peak = _cpu_s(pipeline, commands), pipeline.peak_mb()
     pipeline.check(np.arange(burst, size + burst), stores, _SUPPORT)
