@@ -92,13 +92,9 @@ class Baskets:
 
     def compact(self) -> Self:
         """List only the items that some basket holds."""
-        held = np.zeros(len(self.items), np.bool_)
-        held[item_ids := self.item_ids.astype(np.intp)] = True
-        used = np.flatnonzero(held)
-        mapping = np.empty(len(held), np.int32)
-        mapping[used] = np.arange(len(used))
-        items = list(map(self.items.__getitem__, used.tolist()))
-        return type(self)(self.offsets, mapping[item_ids], items)
+        item_ids, used = self.item_ids.copy(), np.empty(len(self.items), np.int32)
+        held = _renumber(item_ids, np.zeros(len(used), np.int32), used)
+        return type(self)(self.offsets, item_ids, [self.items[at] for at in used[:held].tolist()])
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -221,6 +217,19 @@ def _relabel(
             last_basket[np.uint32(new_id + 1)] = basket
         new_offsets[basket] = size
     return size
+
+
+@kernel
+def _renumber(item_ids: Int32s, places: Int32s, used: Int32s) -> int:
+    """Number ids anew as they first occur, list the old ones in ``used``, and count them."""
+    held = 0
+    for at in range(len(item_ids)):
+        old = np.uint32(item_ids[at])
+        if not places[old]:
+            used[held] = old
+            places[old] = held = held + 1
+        item_ids[at] = places[old] - 1
+    return held
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import tzinfo
 from itertools import accumulate, pairwise, zip_longest
 from typing import Any
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from streamminer.baskets import Baskets, Item, offsets_of
 from streamminer.drift.blobs import Changes, pack, unpack
 from streamminer.drift.periods import DAY, WEEK, Period, by_hour
-from streamminer.drift.samples import Page, Sample, drawn, fingerprints, named, paired
+from streamminer.drift.samples import Page, Sample, drawn, fingerprints, paired
 from streamminer.kernels import Int64s
 from streamminer.mining.ranking import add_counts
 from streamminer.planes import from_planes, to_planes
@@ -195,8 +196,8 @@ class History:
         """Copy out some runs of rising rows, looking each item up once for them all."""
         if len(runs) == 1:
             chosen = baskets if len(runs[0]) == len(baskets) else baskets.take(runs[0])
-            return [self._adopt(named(chosen, baskets.items))]
-        joined = self._adopt(named(baskets.take(np.concatenate(runs)), baskets.items))
+            return [self._adopt(chosen.compact())]
+        joined = self._adopt(baskets.take(np.concatenate(runs)).compact())
         parts = (joined[start:end] for start, end in pairwise([0, *accumulate(map(len, runs))]))
         return [Baskets(part.offsets, part.item_ids.copy(), ()) for part in parts]
 
@@ -205,7 +206,7 @@ class History:
         return Baskets(baskets.offsets.copy(), self.vocabulary.encode(baskets).item_ids, ())
 
     def _encode(self, hour: int, page: Page) -> bytes:
-        baskets = named(page.baskets, self.vocabulary.items)
+        baskets = replace(page.baskets, items=self.vocabulary.items).compact()
         columns = (
             baskets.sizes.astype("<u4"),
             baskets.item_ids.astype(_id_type(len(baskets.items))),

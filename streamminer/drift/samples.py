@@ -1,12 +1,13 @@
 """A capped, uniform sample of one hour's baskets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from streamminer.baskets import Baskets, Item
-from streamminer.kernels import Int32s, Int64s, Mask, UInt32s, kernel
+from streamminer.kernels import Int64s, Mask, UInt32s
 
 _ALL_DRAWS = 2**32
 _GOLDEN = np.uint32(2_654_435_769)
@@ -79,29 +80,9 @@ def drawn(draws: UInt32s, rate: float) -> Int64s:
     return (draws <= int(rate * (_ALL_DRAWS - 1))).nonzero()[0]
 
 
-def named(baskets: Baskets, items: Sequence[Item]) -> Baskets:
-    """Give baskets whose ids stand for ``items`` a list of just the items that they hold."""
-    item_ids, used = baskets.item_ids.copy(), np.empty(len(items), np.int32)
-    held = _renumber(item_ids, np.zeros(len(items), np.int32), used)
-    return Baskets(baskets.offsets, item_ids, [items[at] for at in used[:held].tolist()])
-
-
-@kernel
-def _renumber(item_ids: Int32s, places: Int32s, used: Int32s) -> int:
-    """Number ids anew as they first occur, list the old ones in ``used``, and count them."""
-    held = 0
-    for at in range(len(item_ids)):
-        old = np.uint32(item_ids[at])
-        if not places[old]:
-            used[held] = old
-            places[old] = held = held + 1
-        item_ids[at] = places[old] - 1
-    return held
-
-
 def fingerprints(baskets: Baskets, items: Sequence[Item], times_us: Int64s) -> Int64s:
     """Hash each basket's time and items, whatever their ids. Good within this process only."""
-    baskets = named(baskets, items)
+    baskets = replace(baskets, items=items).compact()
     hashes = np.fromiter(map(hash, map(str, baskets.items)), np.int64, len(baskets.items))
     sums = np.append(0, np.cumsum(hashes[baskets.item_ids]))
     return np.asarray(np.diff(sums[baskets.offsets]) + times_us)
