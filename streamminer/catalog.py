@@ -30,6 +30,10 @@ class Catalog:
         """What to call an item that was counted: the catalog's name for it, or else the item."""
         return (item not in self.levels and look_up(self.names, item)) or str(item)
 
+    def labels(self, item: Item) -> set[str]:
+        """What a filter's pattern may match: the spelling keys of an item and of its name."""
+        return {spelling_key(item), spelling_key(self.name(item))}
+
 
 def look_up(values: Mapping[str, Value], item: Item) -> Value | None:
     """Find an item as it is written, or else in any spelling."""

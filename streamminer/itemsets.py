@@ -1,7 +1,6 @@
 """Frequent itemsets as columns: a node of a prefix tree each."""
 
 from dataclasses import fields
-from functools import partial
 from typing import Any, NamedTuple
 
 from streamminer.analysis.order import by_measure
@@ -54,8 +53,3 @@ def for_itemsets(filters: FilterSettings) -> FilterSettings:
         top=filters.top,
         measure=tuple(name for name in filters.measure if name in ITEMSET_MEASURES),
     )
-
-
-def as_dicts(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    """Make a dictionary of each row of some columns."""
-    return list(map(dict, map(partial(zip, list(columns)), zip(*columns.values(), strict=True))))

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamminer.analysis import display, exports
+from streamminer.analysis.columns import SIDES, Columns, as_lists, as_polars
 from streamminer.analysis.filters import Sieve
 from streamminer.analysis.measures import measure
 from streamminer.analysis.order import by_measure
@@ -47,9 +48,12 @@ class Listing(Sequence[Row]):
     extra_measures: tuple[str, ...] = ()
 
     _ROW: ClassVar[Any]
+    """The named tuple that stands for one of them."""
     _NOUN: ClassVar[str]
     _FIELDS: ClassVar[tuple[str, ...]]
+    """The columns of every frame and file."""
     _SHOWN: ClassVar[tuple[str, ...]]
+    """The columns of a table for a person."""
 
     @property
     def n_baskets(self) -> int:
@@ -97,14 +101,14 @@ class Listing(Sequence[Row]):
     def columns(self, *, sides: bool = True) -> dict[str, list[Any]]:
         """Every field as Python values, named as in files, the API and the topic."""
         names = (*self._FIELDS, *self.extra_measures)
-        wanted = (name for name in names if sides or name not in exports.SIDES)
-        return exports.as_lists(self._arrays(*wanted))
+        wanted = (name for name in names if sides or name not in SIDES)
+        return as_lists(self._arrays(*wanted))
 
     def pages(self) -> Iterator[Self]:
         """Cut into runs, at least one, that are small enough to turn into Python objects."""
         return (self[start : start + _PAGE] for start in range(0, max(1, len(self)), _PAGE))
 
-    def column_pages(self, form: str) -> Iterator[exports.Columns]:
+    def column_pages(self, form: str) -> Iterator[Columns]:
         """Give all the columns for a file of some form, page by page, in order."""
         exports.check_fits(len(self), form)
         pages = self.in_order().pages()
@@ -114,7 +118,7 @@ class Listing(Sequence[Row]):
         """The main columns for a person: with the catalog's names, and rounded."""
         return {
             name: [tuple(map(self.catalog.name, side)) for side in values]
-            if name in exports.SIDES
+            if name in SIDES
             else display.rounded(name, values)
             for name, values in self._arrays(*self._SHOWN, *self.extra_measures).items()
         }
@@ -135,7 +139,7 @@ class Listing(Sequence[Row]):
 
     def to_polars(self, *measures: str) -> "pl.DataFrame":
         """Make a Polars frame, with further measures if named. Sides are lists."""
-        return exports.as_polars(page._arrays() for page in self.filter(measure=measures).pages())
+        return as_polars(page._arrays() for page in self.filter(measure=measures).pages())
 
     def write(self, path: str | PathLike[str], *measures: str) -> None:
         """Write a .csv, .tsv, .jsonl, .json, .parquet or .xlsx file, as ``in_order`` has them."""
@@ -149,7 +153,7 @@ class Listing(Sequence[Row]):
         return len(self.nodes)
 
     def __iter__(self) -> Iterator[Row]:
-        pages = (exports.as_lists(page._arrays(*self._ROW._fields)) for page in self.pages())
+        pages = (as_lists(page._arrays(*self._ROW._fields)) for page in self.pages())
         rows = chain.from_iterable(zip(*page.values(), strict=True) for page in pages)
         return map(partial(tuple.__new__, self._ROW), rows)
 
@@ -167,11 +171,11 @@ class Listing(Sequence[Row]):
             if index not in self._FIELDS:
                 return self.measure(index)
             column = self._arrays(index)[index]
-            return np.fromiter(column, object, len(self)) if index in exports.SIDES else column
+            return np.fromiter(column, object, len(self)) if index in SIDES else column
         if isinstance(index, int | np.integer):
             return next(iter(self[np.array([index])]))
-        chosen = not isinstance(index, slice) and np.asarray(index).dtype != np.bool_
-        return replace(self, nodes=self.nodes[index], ordered=self.ordered or chosen)
+        by_position = not isinstance(index, slice) and np.asarray(index).dtype != np.bool_
+        return replace(self, nodes=self.nodes[index], ordered=self.ordered or by_position)
 
     def __repr__(self) -> str:
         table = display.as_text(self.in_order()[:_PREVIEW].readable(), width=120) if self else ""
@@ -186,12 +190,14 @@ class Listing(Sequence[Row]):
 
     @property
     def _rows(self) -> NDArray[Any]:
+        """The nodes as ``analysis`` takes them: a row each, even for itemsets."""
         return self.nodes if self.nodes.ndim == 2 else self.nodes[:, None]
 
     def _arrays(self, *names: str) -> dict[str, Any]:
+        """Compute some columns, or else all: sides as lists of tuples, and measures as arrays."""
         return {
-            name: self.tree.tuples(self._rows[:, int(name == "consequent")])
-            if name in exports.SIDES
+            name: self.tree.tuples(self._rows[:, 1 if name == "consequent" else 0])
+            if name in SIDES
             else measure(name, self.tree, self._rows)
             for name in dict.fromkeys(names or (*self._FIELDS, *self.extra_measures))
         }

@@ -37,7 +37,10 @@ class Rules(Listing[Rule]):
     """
 
     _ROW, _NOUN, _SHOWN = Rule, "rule", Rule._fields
-    _FIELDS = (*_SHOWN[:3], "antecedent_count", "consequent_count", "baskets", *_SHOWN[3:])
+    _FIELDS = (
+        *("antecedent", "consequent", "count", "antecedent_count", "consequent_count", "baskets"),
+        *("support", "confidence", "lift"),
+    )
 
     @property
     def antecedent_counts(self) -> Int64s:

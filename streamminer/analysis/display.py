@@ -5,10 +5,11 @@ import io
 import re
 from typing import Any
 
-from streamminer.analysis.exports import SIDES, Columns, cell
+from streamminer.analysis.columns import SIDES, Columns, cell
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"-?\d|inf$")
+# The first pattern that a measure's name holds gives its format.
 _FORMATS = {
     "count|length": ",",
     "support": ".2%",

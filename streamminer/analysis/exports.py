@@ -1,29 +1,24 @@
-"""Columns as a Polars frame, or as a CSV, JSON, Parquet or Excel file."""
+"""Columns as a CSV, JSON, Parquet or Excel file."""
 
 import codecs
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import msgspec
 import numpy as np
 
+from streamminer.analysis.columns import SIDES, Columns, as_lists, as_polars, cell
 from streamminer.errors import InputError
-
-if TYPE_CHECKING:
-    import polars as pl
 
 log = logging.getLogger(__name__)
 
-Columns = Mapping[str, Any]
-"""A list or an array for each name."""
-
 FORMS = "csv", "tsv", "jsonl", "json", "parquet", "xlsx"
-SIDES = "antecedent", "consequent", "items"
-"""The columns that hold tuples of items."""
+EXCEL_MARK = codecs.BOM_UTF8
+"""Excel takes delimited text as UTF-8 only after this."""
 
 _SHEET_ROWS = 1_048_575
 _SLOW_ROWS = 50_000
@@ -53,8 +48,7 @@ def creating(path: Path, form: str) -> Iterator[IO[bytes]]:
     """Open a file for writing."""
     try:
         with path.open("wb") as stream:
-            # Excel needs a byte order mark to take a file as UTF-8.
-            stream.write(codecs.BOM_UTF8 if form in ("csv", "tsv") else b"")
+            stream.write(EXCEL_MARK if form in ("csv", "tsv") else b"")
             yield stream
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
@@ -71,58 +65,11 @@ def write_pages(pages: Iterable[Columns], form: str, stream: IO[bytes]) -> None:
     elif form == "xlsx":
         _write_workbook(pages, stream)
     else:
-        stream.writelines(_delimited(pages, "\t" if form == "tsv" else ","))
+        stream.writelines(delimited(pages, "\t" if form == "tsv" else ","))
 
 
-def as_polars(pages: Iterable[Columns]) -> "pl.DataFrame":
-    """Make a frame, in which a side is a list: of integers if all items are, or else of text."""
-    import polars as pl
-
-    frames = [
-        pl.DataFrame({name: _lists(each) if name in SIDES else each for name, each in page.items()})
-        for page in pages
-    ]
-    return pl.concat(frames, how="vertical_relaxed")
-
-
-def as_lists(columns: Columns) -> dict[str, list[Any]]:
-    """Give every cell as a Python value."""
-    return {
-        name: values.tolist() if isinstance(values, np.ndarray) else values
-        for name, values in columns.items()
-    }
-
-
-def cell(value: Any) -> Any:
-    """Write a side as text, and leave anything else as it is."""
-    return " + ".join(map(str, value)) if isinstance(value, tuple) else value
-
-
-def _records(page: Columns) -> list[Any]:
-    fields = {f"field{at}": name for at, name in enumerate(page)}
-    record = msgspec.defstruct("Record", list(fields), rename=fields, gc=False)
-    return list(map(record, *as_lists(page).values()))
-
-
-def _lists(sides: list[tuple[Any, ...]]) -> "pl.Series":
-    import polars as pl
-
-    items = list(chain.from_iterable(sides))
-    kinds = set(map(type, items))
-    if kinds == {int} and -(2**63) <= min(items) <= max(items) < 2**63:
-        flat = pl.Series(items, dtype=pl.Int64)
-    else:
-        flat = pl.Series(items if kinds == {str} else list(map(str, items)), dtype=pl.String)
-    sizes = np.fromiter(map(len, sides), np.int64, len(sides))
-    frame = pl.DataFrame({"row": np.arange(len(sides)).repeat(sizes), "item": flat})
-    lists = frame.set_sorted("row").group_by("row", maintain_order=True).agg("item")["item"]
-    if sizes.all():
-        return lists
-    empty = pl.Series([[]], dtype=lists.dtype)
-    return lists.append(empty).gather(np.where(sizes > 0, (sizes > 0).cumsum() - 1, -1))
-
-
-def _delimited(pages: Iterable[Columns], separator: str) -> Iterator[bytes]:
+def delimited(pages: Iterable[Columns], separator: str) -> Iterator[bytes]:
+    """Give CSV or the like a page at a time, so that a long file takes little memory."""
     import polars as pl
 
     for number, page in enumerate(pages):
@@ -137,24 +84,34 @@ def _delimited(pages: Iterable[Columns], separator: str) -> Iterator[bytes]:
         yield text.encode()
 
 
+def _records(page: Columns) -> list[Any]:
+    """Make a struct of each row, which encodes as a dictionary would and is quicker to make."""
+    fields = {f"field{at}": name for at, name in enumerate(page)}
+    record = msgspec.defstruct("Record", list(fields), rename=fields, gc=False)
+    return list(map(record, *as_lists(page).values()))
+
+
 def _write_workbook(pages: Iterable[Columns], stream: IO[bytes]) -> None:
     import xlsxwriter
 
     options = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
     with xlsxwriter.Workbook(stream, options) as workbook:
-        sheet, number = workbook.add_worksheet(), 0
+        sheet, last_row = workbook.add_worksheet(), 0
         for page in map(as_lists, pages):
-            if not number:
-                bold = workbook.add_format({"bold": True, "align": "center", "bottom": 1})
-                sheet.write_row(0, 0, list(page), bold)
-                for at, name in enumerate(page):
-                    width = 75 if name == "summary" else 25 if name in SIDES else len(name) + 5
-                    shown = workbook.add_format({"num_format": _SHOWN_AS.get(name, "General")})
-                    sheet.set_column(at, at, width, shown)
+            if not last_row:
+                _write_header(workbook, sheet, list(page))
             for row in zip(*page.values(), strict=True):
-                number += 1
-                sheet.write_row(
-                    number, 0, ["inf" if each == np.inf else cell(each) for each in row]
-                )
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, number, len(page) - 1)
+                last_row += 1
+                cells = ["inf" if each == np.inf else cell(each) for each in row]
+                sheet.write_row(last_row, 0, cells)
+        sheet.autofilter(0, 0, last_row, len(page) - 1)
+
+
+def _write_header(workbook: Any, sheet: Any, names: list[str]) -> None:
+    bold = workbook.add_format({"bold": True, "align": "center", "bottom": 1})
+    sheet.write_row(0, 0, names, bold)
+    sheet.freeze_panes(1, 0)
+    for at, name in enumerate(names):
+        width = 75 if name == "summary" else 25 if name in SIDES else len(name) + 5
+        shown = workbook.add_format({"num_format": _SHOWN_AS.get(name, "General")})
+        sheet.set_column(at, at, width, shown)

@@ -12,7 +12,7 @@ from streamminer.analysis.measures import measure
 from streamminer.analysis.significance import significant
 from streamminer.analysis.subsets import Lattice
 from streamminer.baskets import Item
-from streamminer.catalog import Catalog, any_of, look_up, spelling_key
+from streamminer.catalog import Catalog, any_of, look_up
 from streamminer.kernels import Mask
 from streamminer.nodes import ROOT, Nodes
 from streamminer.settings import FilterSettings
@@ -81,10 +81,7 @@ class Sieve:
 
     @cached_property
     def _labels(self) -> dict[int, set[str]]:
-        return {
-            item_id: {spelling_key(item), spelling_key(self._catalog.name(item))}
-            for item_id, item in self._frequent_items.items()
-        }
+        return {at: self._catalog.labels(item) for at, item in self._frequent_items.items()}
 
     @cached_property
     def _lattice(self) -> Lattice:

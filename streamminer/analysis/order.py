@@ -37,23 +37,30 @@ def by_interest(tree: Nodes, rules: NDArray[Any]) -> Int64s:
     if not len(rules):
         return np.empty(0, np.int64)
     counts = Counts.of(tree, rules)
-    weight = np.sqrt(counts.both)
-    expected = counts.both / Lattice(tree, int(counts.both.min())).gains(rules)
-    doubt = _DOUBT + _DOUBT_PER_ITEM * (tree.lengths(rules[:, 2]) - 2)
-    gain = weight * np.log((counts.both + doubt) / (expected + doubt))
-    surprise = weight * np.log(FORMULAS["lift"](counts))
+    surprise = np.sqrt(counts.both) * np.log(FORMULAS["lift"](counts))
     order = _sorted(-surprise, _sorted(counts.left, _alphabetical(tree, rules)))
-
-    best = np.zeros(len(tree))
-    np.maximum.at(best, rules[:, 2], gain)
-    splits = order[((gain > 0) & (gain == best[rules[:, 2]]))[order]]
-    findings = splits[np.sort(np.unique(rules[splits, 2], return_index=True)[1])]
-    findings = _sorted(-gain, findings)
-    freshness = _freshness(tree, rules[findings, 2])
-    findings = findings[np.argsort(-gain[findings] * freshness, kind="stable")]
+    findings = _findings(tree, rules[:, 2], _gains(tree, rules, counts), order)
     others = np.ones(len(rules), np.bool_)
     others[findings] = False
     return np.concatenate([findings, order[others[order]]])
+
+
+def _gains(tree: Nodes, rules: NDArray[Any], counts: Counts) -> Floats:
+    """Weigh how far each rule's count is above what the rules one item shorter predict."""
+    expected = counts.both / Lattice(tree, int(counts.both.min())).gains(rules)
+    doubt = _DOUBT + _DOUBT_PER_ITEM * (tree.lengths(rules[:, 2]) - 2)
+    return np.asarray(np.sqrt(counts.both) * np.log((counts.both + doubt) / (expected + doubt)))
+
+
+def _findings(tree: Nodes, itemsets: NDArray[Any], gains: Floats, order: Int64s) -> Int64s:
+    """Pick each itemset's rule of the highest gain, and rank them. Ties go by ``order``."""
+    best = np.zeros(len(tree))
+    np.maximum.at(best, itemsets, gains)
+    splits = order[((gains > 0) & (gains == best[itemsets]))[order]]
+    firsts = np.sort(np.unique(itemsets[splits], return_index=True)[1])
+    findings = _sorted(-gains, splits[firsts])
+    freshness = _freshness(tree, itemsets[findings])
+    return findings[np.argsort(-gains[findings] * freshness, kind="stable")]
 
 
 def _freshness(tree: Nodes, itemsets: NDArray[Any]) -> Floats:
@@ -75,4 +82,5 @@ def _alphabetical(tree: Nodes, rows: NDArray[Any]) -> Int64s:
 
 
 def _sorted(key: NDArray[Any], order: Int64s) -> Int64s:
+    """Sort some rows by a key, with ties left in the order that they had."""
     return order[np.argsort(key[order], kind="stable")]

@@ -9,7 +9,7 @@ from streamminer.kernels import Floats, Int32s, Int64s, Mask, UInt32s, kernel, s
 from streamminer.links import Table, index
 from streamminer.nodes import ROOT, Nodes
 
-_STACK = 64 * 64
+_STACK = 64 * 64  # Each of up to 64 items dropped leaves fewer than 64 parts waiting.
 
 
 class Lattice:
@@ -88,7 +88,7 @@ def _mark_redundant(
 @subroutine
 def _is_redundant(table: Table, counts: Int32s, left: int, union: int, stack: Int64s) -> bool:
     """Try every part of the antecedent once, by dropping items from the end of its path."""
-    above, below = signed(counts[union]), signed(counts[left])
+    union_count, left_count = signed(counts[union]), signed(counts[left])
     stack[0, 0], stack[0, 1], stack[0, 2] = left, union, left
     size = 1
     while size:
@@ -98,7 +98,7 @@ def _is_redundant(table: Table, counts: Int32s, left: int, union: int, stack: In
             item_id, droppable = table.item_ids[droppable], table.parents[droppable]
             part, shorter = _without(table, node, item_id), _without(table, whole, item_id)
             if part != ROOT:
-                if counts[shorter] * below >= counts[part] * above:
+                if counts[shorter] * left_count >= counts[part] * union_count:
                     return True
                 stack[size, 0], stack[size, 1], stack[size, 2] = part, shorter, droppable
                 size += 1

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from streamminer.analysis.columns import Columns
 from streamminer.analysis.display import as_text, printable
-from streamminer.analysis.exports import Columns, creating, form_of, write_pages
+from streamminer.analysis.exports import creating, form_of, write_pages
 
 __all__ = ["Columns", "Output", "print_table", "printable"]
 

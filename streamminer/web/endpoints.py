@@ -1,18 +1,17 @@
 """What each path answers. A function's annotations are what it parses and what OpenAPI says."""
 
-import codecs
-import io
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.responses import Response, StreamingResponse
 
-from streamminer.analysis import exports
-from streamminer.catalog import any_of, spelling_key
-from streamminer.itemsets import as_dicts
+from streamminer.analysis.columns import SIDES
+from streamminer.analysis.exports import EXCEL_MARK, delimited
+from streamminer.catalog import any_of
 from streamminer.pipeline.lookups import Lookups, is_unknown, stored_name
 from streamminer.pipeline.lookups.answers import Answer
 from streamminer.pipeline.lookups.kept import Kind
@@ -149,19 +148,17 @@ def _listing(lookups: Lookups, kind: Kind, query: queries.ListingQuery) -> objec
     if query.format == "csv":
         rows = found[query.offset :] if query.limit is None else found[query.page]
         headers = {"Content-Disposition": f'attachment; filename="{kind}.csv"'}
-        return StreamingResponse(_csv(rows.column_pages("csv")), 200, headers, "text/csv")
+        parts = chain([EXCEL_MARK], delimited(rows.column_pages("csv"), ","))
+        return StreamingResponse(parts, 200, headers, "text/csv")
     columns = found[query.page].columns()
-    items = (item for name in exports.SIDES for side in columns.get(name, ()) for item in side)
+    items = (item for name in SIDES for side in columns.get(name, ()) for item in side)
     about = {"baskets": found.n_baskets, "min_count": found.min_count, **source}
-    return {kind: as_dicts(columns), "total": len(found), "names": _names(lookups, items), **about}
-
-
-def _csv(pages: Iterable[exports.Columns]) -> Iterator[bytes]:
-    """Write a page at a time, so that a long download takes little memory."""
-    yield codecs.BOM_UTF8  # Excel needs it to take the file as UTF-8.
-    for number, page in enumerate(pages):
-        exports.write_pages([page], "csv", stream := io.BytesIO())
-        yield stream.getvalue().partition(b"\n")[2] if number else stream.getvalue()
+    return {
+        kind: replies.as_dicts(columns),
+        "total": len(found),
+        "names": _names(lookups, items),
+        **about,
+    }
 
 
 def _names(lookups: Lookups, items: Iterable[str]) -> dict[str, str]:
@@ -181,5 +178,5 @@ def _passes(lookups: Lookups, incident: dict[str, Any], query: queries.DriftQuer
     if query.since is not None and queries.Time.parse(incident["at"]) < query.since:
         return False
     items = _items_of(incident) if query.with_item else ()
-    labels = [spelling_key(label) for item in items for label in (item, lookups.items.name(item))]
+    labels = [label for item in items for label in lookups.items.catalog.labels(item)]
     return all(any(map(any_of([pattern]).match, labels)) for pattern in query.with_item)

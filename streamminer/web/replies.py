@@ -1,6 +1,7 @@
 """The shapes of the API's replies."""
 
-from typing import Literal, NotRequired, TypedDict
+from functools import partial
+from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
@@ -145,3 +146,8 @@ class Error(TypedDict):
 def error_body(status: int, message: str) -> bytes:
     """Word a refusal or a failure."""
     return msgspec.json.encode(Error(error=Problem(status=status, message=message)))
+
+
+def as_dicts(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """Make a dictionary of each row of some columns."""
+    return list(map(dict, map(partial(zip, list(columns)), zip(*columns.values(), strict=True))))

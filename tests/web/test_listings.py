@@ -8,10 +8,10 @@ import pytest
 from openapi_spec_validator import validate
 
 import streamminer as sm
-from streamminer.itemsets import as_dicts
 from streamminer.settings import FilterSettings
 from streamminer.sources.simulation import Change, Planted, simulate
 from streamminer.times import DAY_US
+from streamminer.web.replies import as_dicts
 from tests.web.shop import Shop
 
 MINING = {"min_count": 40, "min_confidence": 0.1}

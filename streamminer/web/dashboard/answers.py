@@ -19,7 +19,6 @@ from streamminer.catalog import spelling_key
 from streamminer.drift.periods import Scale
 from streamminer.drift.trends import Point
 from streamminer.errors import InputError
-from streamminer.itemsets import as_dicts
 from streamminer.kernels import Int64s
 from streamminer.nodes import ROOT, Nodes
 from streamminer.pipeline.lookups import Lookups, Served
@@ -27,6 +26,7 @@ from streamminer.rules import Rules
 from streamminer.settings.values import about
 from streamminer.sources.limits import MAX_BASKET_ITEMS
 from streamminer.web.queries import SegmentQuery, read_query
+from streamminer.web.replies import as_dicts
 
 _MOST_ITEMS = 12
 _MOST_NEIGHBOURS = 14
