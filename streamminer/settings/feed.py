@@ -1,11 +1,11 @@
 """Settings for reading messages."""
 
-import difflib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 
+from streamminer.settings.hints import did_you_mean
 from streamminer.settings.values import Zone, about
 
 _UTC = Zone("UTC")
@@ -35,15 +35,12 @@ class FeedMapping:
             raise ValueError('expected a table, or JSON such as {"items": "order.lines"}')
         for key, path in table.items():
             if key not in cls.KEYS:
-                raise ValueError(f"there is no key {key}; {cls._advice(str(key))}")
+                hint = did_you_mean("time" if key == "ts" else str(key), cls.KEYS)
+                advice = hint or f"use {', '.join(cls.KEYS)}"
+                raise ValueError(f"there is no key {key}; {advice}")
             if not isinstance(path, str) or not path.strip():
                 raise ValueError(f'{key} must be a path in quotes, such as "order.{key}"')
         return cls(dict(table))
-
-    @classmethod
-    def _advice(cls, key: str) -> str:
-        nearest = ["time"] if key == "ts" else difflib.get_close_matches(key, cls.KEYS, n=1)
-        return f"did you mean {nearest[0]}?" if nearest else f"use {', '.join(cls.KEYS)}"
 
     def __str__(self) -> str:
         return json.dumps(self.paths, sort_keys=True, ensure_ascii=False)

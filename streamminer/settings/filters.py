@@ -1,10 +1,10 @@
 """Settings that choose among the strong rules and frequent itemsets, and what is said of each."""
 
-import difflib
 import re
 from dataclasses import dataclass
 from typing import Annotated, Self
 
+from streamminer.settings.hints import did_you_mean
 from streamminer.settings.values import Positive, Ratio, Share, about
 
 ITEMSET_MEASURES = "count", "support", "length"
@@ -28,8 +28,7 @@ class Measure(str):
         name = re.sub("[ -]", "_", str(value).strip().lower())
         if name in MEASURES:
             return cls(name)
-        nearest = difflib.get_close_matches(name[:40], MEASURES, n=1, cutoff=0.7)
-        advice = f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(MEASURES)}"
+        advice = did_you_mean(name[:40], MEASURES, 0.7) or f"choose from {', '.join(MEASURES)}"
         raise ValueError(f"there is no measure {name[:40]!r}; {advice}")
 
 

@@ -1,10 +1,9 @@
 """Settings from Python keywords, flags, variables and a file."""
 
 import dataclasses
-import difflib
 import numbers
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,8 +11,9 @@ import msgspec
 
 from streamminer.errors import InputError
 from streamminer.settings.describing import describe
+from streamminer.settings.hints import did_you_mean
 from streamminer.settings.model import Settings
-from streamminer.settings.values import Secret
+from streamminer.settings.values import Secret, parse_value
 
 Group = TypeVar("Group")
 
@@ -34,7 +34,7 @@ def parse(group: type[Group], values: Mapping[str, Any], where: str = "") -> Gro
     Traceback (most recent call last):
     streamminer.errors.InputError: there is no setting windw; did you mean window?
     """
-    return group(**_converted(group, values, lambda name: f"{where}{name}"))
+    return group(**_convert_all(group, values, lambda name: f"{where}{name}"))
 
 
 def load(
@@ -60,11 +60,11 @@ def load(
     for values, spell in layers:
         if _THRESHOLDS & values.keys():  # They are one setting, spelled two ways.
             merged = {name: merged[name] for name in merged.keys() - _THRESHOLDS}
-        merged |= _converted(Settings, values, spell)
+        merged |= _convert_all(Settings, values, spell)
     return merged
 
 
-def _converted(
+def _convert_all(
     group: Any, values: Mapping[str, Any], spell: Callable[[str], str]
 ) -> dict[str, Any]:
     """Convert one source's values. ``spell`` names a setting as the user wrote it there."""
@@ -73,7 +73,8 @@ def _converted(
     for name, value in values.items():
         if name not in fields:
             source = "" if spell(name) == name else f"{spell(name)}: "
-            raise InputError(f"{source}there is no setting {name}{_suggestion(name, fields)}")
+            fault, hint = f"{source}there is no setting {name}", did_you_mean(name, fields, 0.55)
+            raise InputError(f"{fault}; {hint}" if hint else fault)
         try:
             converted[name] = _convert(fields[name], value)
         except ValueError as error:
@@ -94,7 +95,7 @@ def _convert(field: dataclasses.Field[Any], value: Any) -> Any:
         value = str(value)
     if isinstance(value, numbers.Integral) and not isinstance(value, int):
         value = int(value)
-    return msgspec.convert(value, field.type, strict=False, dec_hook=_parse_value)
+    return msgspec.convert(value, field.type, strict=False, dec_hook=parse_value)
 
 
 def _texts(value: Any) -> Any:
@@ -103,15 +104,6 @@ def _texts(value: Any) -> Any:
         value = msgspec.json.decode(value)
     several = value if isinstance(value, list | tuple | set | frozenset) else [value]
     return [str(each) if type(each) is int else each for each in several]
-
-
-def _parse_value(kind: Any, value: Any) -> Any:
-    return value if type(value) is kind else kind.parse(value)
-
-
-def _suggestion(name: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.55)
-    return f"; did you mean {nearest[0]}?" if nearest else ""
 
 
 def _read_toml(file: Path) -> dict[str, Any]:

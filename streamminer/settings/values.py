@@ -23,6 +23,11 @@ def about(description: str) -> Meta:
     return Meta(description=description)
 
 
+def parse_value(kind: Any, value: Any) -> Any:
+    """Be msgspec's ``dec_hook`` for any kind that has a ``parse``."""
+    return value if type(value) is kind else kind.parse(value)
+
+
 class Ratio(Fraction):
     """A number taken exactly as it was written.
 

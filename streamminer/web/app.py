@@ -21,7 +21,7 @@ from streamminer.web.connections import MAX_BODY_BYTES
 from streamminer.web.endpoints import ENDPOINTS, Endpoint
 from streamminer.web.guard import PROBES, Guard
 from streamminer.web.openapi import openapi
-from streamminer.web.queries import read_query
+from streamminer.web.parameters import read_query
 from streamminer.web.replies import error_body
 
 log = logging.getLogger(__name__)
@@ -34,10 +34,10 @@ _JSON = b"content-type", b"application/json"
 def create_app(lookups: Lookups, settings: HttpSettings) -> ASGIApp:
     """Build the API over some look-ups, which somebody else keeps up to date."""
     guard = Guard(settings)
-    own = {(each.method, each.path): _Responder(lookups, each) for each in ENDPOINTS}
+    direct = {(each.method, each.path): _Responder(lookups, each) for each in ENDPOINTS}
     described = cache(lambda: msgspec.json.encode(openapi(needs_token=bool(settings.api_token))))
     routes = [
-        *(Route(path, respond, methods=[method]) for (method, path), respond in own.items()),
+        *(Route(path, respond, methods=[method]) for (method, path), respond in direct.items()),
         Route("/openapi.json", lambda _: Response(described(), media_type="application/json")),
         *dashboard.routes(lookups),
     ]
@@ -51,7 +51,7 @@ def create_app(lookups: Lookups, settings: HttpSettings) -> ASGIApp:
         try:
             guard.check(scope)
             # Starlette's layers would add a fifth to a look-up, so they get only what is left.
-            reply = own.get((scope["method"], scope["path"]), routed)
+            reply = direct.get((scope["method"], scope["path"]), routed)
         except HTTPException as error:
             reply = _refusal(error)
         await reply(scope, receive, send)

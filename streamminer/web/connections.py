@@ -5,7 +5,7 @@ Uvicorn has neither, and an application hears of a request only once its head is
 
 import asyncio
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from streamminer.web.replies import error_body
 
@@ -25,9 +25,12 @@ _MOST_DRAINED_BYTES = 16 * MAX_BODY_BYTES
 class Connection(AutoHTTPProtocol):
     """Gives each head, and then its body, so many bytes and seconds."""
 
-    _stage: tuple[Any, bool] = (None, False)
-    """The last request whose head has come, and whether some of its body has not."""
+    _request: object = None
+    """The last request whose head has come. Uvicorn calls it a cycle."""
+    _in_body = False
+    """Whether some of its body is still to come."""
     _room = MAX_HEAD_BYTES
+    """How many more bytes the present head or body may take."""
     _timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -42,7 +45,7 @@ class Connection(AutoHTTPProtocol):
         data, rest = data[: self._room], data[self._room :]
         self._room -= len(data)
         super().data_received(data)
-        if not self._advance() or self._stage[1]:
+        if not self._advance() or self._in_body:
             self._start_timer()
         if not self._room:
             limit = f"the URL and headers are over {MAX_HEAD_BYTES:,} bytes"
@@ -57,10 +60,11 @@ class Connection(AutoHTTPProtocol):
 
     def _advance(self) -> bool:
         """Start afresh if a head or a body has just ended, and say whether one has."""
-        stage = self.cycle, bool(self.cycle and self.cycle.more_body)
-        if stage == self._stage:
+        in_body = bool(self.cycle and self.cycle.more_body)
+        if self.cycle is self._request and in_body == self._in_body:
             return False
-        self._stage, self._room = stage, _MOST_DRAINED_BYTES if stage[1] else MAX_HEAD_BYTES
+        self._request, self._in_body = self.cycle, in_body
+        self._room = _MOST_DRAINED_BYTES if in_body else MAX_HEAD_BYTES
         self._stop_timer()
         return True
 

@@ -32,9 +32,8 @@ class Guard:
         listed = " ".join(settings.allowed_hosts).replace(",", " ").split()
         trusted = [_LOOPBACK, *map(_pattern, listed)]
         own = [] if settings.on_loopback else [_INTERNAL, re.escape(settings.host.lower())]
-        self._origins, self._hosts = (
-            re.compile("|".join(each)) for each in (trusted, trusted + own)
-        )
+        self._origins = re.compile("|".join(trusted))
+        self._hosts = re.compile("|".join(trusted + own))
         self._digest = settings.api_token and _digest(settings.api_token.encode())
         self._check_names = lru_cache(64)(self._check_new_names)
 

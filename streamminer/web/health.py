@@ -2,9 +2,10 @@
 
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
@@ -52,42 +53,52 @@ class Health:
             for role, pulse in self.pulses.items():
                 family.add_metric([role.lower()], getattr(pulse, field))
             yield family
+        yield from self._process_metrics()
+
+    def _process_metrics(self) -> Iterable[Metric]:
+        """Give each metric once, with a sample for each process."""
         merged: dict[str, Metric] = {}
         for name, pid in self.pids.items():
-            for each in ProcessCollector(pid=pid.__int__, registry=None).collect():
-                usual = merged.setdefault(
+            for each in ProcessCollector(pid=partial(int, pid), registry=None).collect():
+                family = merged.setdefault(
                     each.name, Metric(each.name, each.documentation, each.type)
                 )
-                usual.samples += [one._replace(labels={"process": name}) for one in each.samples]
-        yield from merged.values()
+                family.samples += [one._replace(labels={"process": name}) for one in each.samples]
+        return merged.values()
+
+
+class _Listener(ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+
+    def __init__(self, health: Health, host: str, port: int) -> None:
+        self.health = health
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        super().__init__((host, port), _Handler)
+
+    def handle_error(self, *_: Any) -> None:
+        """Keep a probe that hangs up early out of the log."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Listener
+    timeout = 5
+
+    def do_GET(self) -> None:
+        status, body = self.server.health.answer(self.path.partition("?")[0])
+        self.send_response_only(status)
+        self.send_header("Content-Type", CONTENT_TYPE_PLAIN_0_0_4)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_: Any) -> None:
+        """Keep probes out of the log."""
 
 
 @contextmanager
 def serving(health: Health, host: str, port: int) -> Iterator[None]:
     """Answer for a process on a port, until the block ends."""
-
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 5
-
-        def do_GET(self) -> None:
-            status, body = health.answer(self.path.partition("?")[0])
-            self.send_response_only(status)
-            self.send_header("Content-Type", CONTENT_TYPE_PLAIN_0_0_4)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_: Any) -> None:
-            """Keep probes out of the log."""
-
-    class Listener(ThreadingTCPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        allow_reuse_address = daemon_threads = True
-
-        def handle_error(self, *_: Any) -> None:
-            """A probe that hangs up early is no news either."""
-
     try:
-        listener = Listener((host, port), Handler)
+        listener = _Listener(health, host, port)
     except OSError as error:
         advice = "pass another --health-port or --host"
         raise InputError(f"cannot listen on {host}:{port} ({error.strerror}): {advice}") from None

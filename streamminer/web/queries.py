@@ -1,14 +1,9 @@
-"""What requests may ask, and reading that from a query string and a JSON body."""
+"""What requests may ask."""
 
-import codecs
-import difflib
 from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import cache, lru_cache
-from typing import Annotated, Any, Literal, TypeVar, cast
-from urllib.parse import parse_qsl
+from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
 
 from streamminer.drift.findings import Kind
@@ -16,19 +11,15 @@ from streamminer.drift.periods import Scale
 from streamminer.errors import InputError
 from streamminer.ports import ALL
 from streamminer.settings import FilterSettings
-from streamminer.settings.describing import describe
 from streamminer.settings.values import about
 from streamminer.sources.limits import MAX_BASKET_ITEMS
 from streamminer.times import to_us
-
-Query = TypeVar("Query")
 
 MAX_CARTS = 1_000
 MAX_PAGE = 10_000
 PAGE = 100
 
 _MOST_PATTERNS = 100
-_LONGEST_CACHED = 2_000
 _Cart = Annotated[tuple[str | int, ...], Meta(max_length=MAX_BASKET_ITEMS)]
 _Segment = Annotated[str, Meta(max_length=1_000)] | int
 _Names = Annotated[tuple[str, ...], Meta(max_length=_MOST_PATTERNS)]
@@ -136,61 +127,3 @@ class DriftQuery(PageQuery):
         _Names, about("An item, or a pattern with * and ?, in the rule or in a related one.")
     ] = ()
     since: Annotated[Time | None, about("The earliest `at`, in UTC unless it names a zone.")] = None
-
-
-def read_query(kind: type[Query], query_string: bytes, body: bytes | None = None) -> Query:
-    """Check and convert a request's parameters. Those in the body win, unless they are null."""
-    repeatable = _parameters(cast(type, kind))
-    values: dict[str, Any] = {}
-    pair_of = _known_pair if len(query_string) <= _LONGEST_CACHED else _pair
-    for name, value in map(pair_of, filter(None, query_string.split(b"&"))):
-        if name not in values:
-            values[name] = [value] if repeatable.get(name) else value
-        elif repeatable.get(name):
-            values[name].append(value)
-        elif values[name] != value and name in repeatable:
-            raise InputError(f"{name} can have only one value")
-    if body is not None:
-        values |= _json_object(body)
-    if not values.keys() <= repeatable.keys():
-        raise _unknown(min(values.keys() - repeatable.keys())[:60], list(repeatable))
-    try:
-        return msgspec.convert(values, kind, strict=False, dec_hook=_parse)
-    except msgspec.ValidationError as error:
-        cause, _, place = str(error).replace("`", "").partition(" - at $.")
-        raise InputError(f"{place}: {cause}" if place else cause) from None
-
-
-@cache
-def _parameters(kind: Any) -> dict[str, bool]:
-    """Name the parameters, with whether each can be repeated."""
-    return {field.name: describe(field).repeatable for field in fields(kind)}
-
-
-def _pair(part: bytes) -> tuple[str, str]:
-    try:
-        return parse_qsl(part.decode(), keep_blank_values=True, errors="strict")[0]
-    except UnicodeError:
-        raise InputError("the query string must be UTF-8, percent-encoded") from None
-
-
-# Decoding a cart's items anew would take half as long as ranking for it.
-_known_pair = lru_cache(10_000)(_pair)
-
-
-def _json_object(body: bytes) -> dict[str, Any]:
-    try:
-        values = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise InputError('the body must be a JSON object, such as {"items": ["tea"]}') from None
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _parse(kind: Any, value: Any) -> Any:
-    return kind.parse(value)
-
-
-def _unknown(name: str, known: list[str]) -> InputError:
-    nearest = difflib.get_close_matches(name, known, n=1)
-    advice = f"did you mean {nearest[0]}?" if nearest else f"it takes {', '.join(known) or 'none'}"
-    return InputError(f"this path has no parameter {name!r}; {advice}")

@@ -25,7 +25,8 @@ from streamminer.pipeline.lookups import Lookups, Served
 from streamminer.rules import Rules
 from streamminer.settings.values import about
 from streamminer.sources.limits import MAX_BASKET_ITEMS
-from streamminer.web.queries import SegmentQuery, read_query
+from streamminer.web.parameters import read_query
+from streamminer.web.queries import SegmentQuery
 from streamminer.web.replies import as_dicts
 
 _MOST_ITEMS = 12
