@@ -15,12 +15,13 @@ from streamminer.numbering import number_values
 from streamminer.ports import Batch
 from streamminer.settings import FeedSettings
 from streamminer.sources.feed.attributes import Attributes
-from streamminer.sources.feed.expressions import LISTS, Column, Object
+from streamminer.sources.feed.expressions import Column
 from streamminer.sources.feed.keys import basket_keys, line_keys, receipt_keys
 from streamminer.sources.feed.layout import Layout
 from streamminer.sources.feed.parsing import Parser
 from streamminer.sources.feed.purchases import NOT_A_QUANTITY, purchases
 from streamminer.sources.feed.scalars import Names, flags, lengths, numbers, spell_flags
+from streamminer.sources.feed.shapes import LISTS, Object
 from streamminer.sources.feed.timestamps import UNTIMED, times_us
 from streamminer.sources.feed.verdicts import Verdicts
 from streamminer.sources.limits import MAX_BASKET_ITEMS
@@ -29,6 +30,7 @@ from streamminer.times import DAY_US
 Fields = NDArray[Any]
 
 _NO_ITEMS = "No list of items, item or void was found: check the format, mapping or preset."
+_TOO_MANY_ITEMS = f"The receipt has over {MAX_BASKET_ITEMS:,} items."
 
 
 class Decoded(NamedTuple):
@@ -127,7 +129,9 @@ class Decoder:
             return []
         names = Names.of(spell_flags(self._layout.segment(roots)))
         names.check("The field of segment_by", verdicts)
-        ids, segments = number_values(_where(verdicts.kept, names.texts), blank="")
+        for row in verdicts.dropped():
+            names.texts[row] = ""
+        ids, segments = number_values(names.texts, blank="")
         fields["segment"] = ids + 1
         return segments
 
@@ -155,7 +159,10 @@ class Decoder:
     def _read_baskets(
         self, roots: Column, lists: list[Any], fields: Fields, verdicts: Verdicts
     ) -> Baskets:
-        sizes = _sizes(lists, verdicts)
+        sizes = lengths(lists)
+        verdicts.reject(sizes > MAX_BASKET_ITEMS, "too_large", _TOO_MANY_ITEMS)
+        for row in verdicts.dropped():
+            lists[row], sizes[row] = (), 0
         entries: list[Any] = reduce(iadd, lists, [])  # Twice as quick as chaining them.
         baskets = purchases(entries, sizes, self._layout.entry, verdicts)
         # Before the attributes: a retry may be sent in another part of the day.
@@ -168,19 +175,3 @@ class Decoder:
 
 def _are(values: Column, kind: Any) -> Mask:
     return np.frombuffer(bytes(map(isinstance, values, repeat(kind))), np.bool_)
-
-
-def _sizes(lists: list[Any], verdicts: Verdicts) -> NDArray[np.int64]:
-    """Measure the lists of entries, after emptying those of messages that have dropped out."""
-    sizes = lengths(lists)
-    too_many = f"The receipt has over {MAX_BASKET_ITEMS:,} items."
-    verdicts.reject(sizes > MAX_BASKET_ITEMS, "too_large", too_many)
-    for row in np.flatnonzero(~verdicts.kept).tolist():
-        lists[row], sizes[row] = (), 0
-    return sizes
-
-
-def _where(kept: Mask, texts: list[str]) -> list[str]:
-    for row in np.flatnonzero(~kept).tolist():
-        texts[row] = ""
-    return texts

@@ -1,66 +1,25 @@
 """A subset of JMESPath, compiled to work on a whole batch at a time.
 
-Compiling an expression also notes in a ``Shape`` which keys it reads. The parser then builds
-those alone, as structs, and each step of a path is one pass over a column.
+Each step of a path is one pass over a column. Compiling an expression also notes in a ``Shape``
+which keys it reads.
 """
 
 import operator
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
 
 import jmespath
-import msgspec
 
 from streamminer.errors import InputError
 from streamminer.sources.feed.scalars import number
+from streamminer.sources.feed.shapes import LISTS, Shape, attribute_of
 
 Column = Sequence[Any]
 Reader = Callable[[Column], Column]
 Node = Mapping[str, Any]
 
-LISTS = (tuple, list)
-
 _ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
-
-
-class Object(msgspec.Struct, gc=False):
-    """An object of a message, holding only the keys that some expression reads."""
-
-    def __getitem__(self, key: str) -> Any:
-        return getattr(self, _attribute(key))
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        setattr(self, _attribute(key), value)
-
-
-class Shape:
-    """What is read of one place in a message."""
-
-    def __init__(self) -> None:
-        self.keys: defaultdict[str, Shape] = defaultdict(Shape)
-        self._element: Shape | None = None
-
-    def read(self, *keys: str) -> None:
-        """Note that these keys are read."""
-        for key in keys:
-            self.keys.setdefault(key, Shape())
-
-    def element(self) -> "Shape":
-        """Note that the place is read as a list, and give the shape of its elements."""
-        self._element = self._element or Shape()
-        return self._element
-
-    def as_type(self) -> Any:
-        """Give a type for msgspec. It admits any value, which may be in a message to skip."""
-        if not self.keys and not self._element:
-            return Any
-        fields = [(_attribute(key), shape.as_type(), None) for key, shape in self.keys.items()]
-        names = {_attribute(key): key for key in self.keys}
-        struct: Any = msgspec.defstruct("Object", fields, bases=(Object,), rename=names)
-        element = self._element.as_type() if self._element else Any
-        return struct | tuple[element, ...] | str | int | float | bool | None  # type: ignore[valid-type]
 
 
 class Expression(NamedTuple):
@@ -73,6 +32,7 @@ class Expression(NamedTuple):
 def compile_expression(text: str, places: Sequence[Shape]) -> Expression:
     """Compile JMESPath that starts from any of ``places``.
 
+    >>> import msgspec
     >>> shape = Shape()
     >>> sku = compile_expression("line.sku || name", [shape])
     >>> documents = [{"line": {"sku": 7}}, {"name": "tea"}, {}]
@@ -92,10 +52,6 @@ def _compile(node: Node, places: Sequence[Shape]) -> Expression:
     return _COMPILERS[node["type"]](node, places)
 
 
-def _attribute(key: str) -> str:
-    return f"key_{key.encode().hex()}"
-
-
 def _is_true(value: Any) -> bool:
     return bool(value) or type(value) in (int, float)  # In JMESPath, 0 is true.
 
@@ -109,7 +65,7 @@ def _literal(node: Node, _: Sequence[Shape]) -> Expression:
 
 
 def _field(node: Node, places: Sequence[Shape]) -> Expression:
-    key, name = node["value"], _attribute(node["value"])
+    key, name = node["value"], attribute_of(node["value"])
     if any(character in '"\\' or character < " " for character in key):
         raise ValueError("a key cannot hold a quote, a backslash or a control character")
     pick = operator.attrgetter(name)
@@ -201,13 +157,6 @@ def _lists(column: Column) -> list[Any]:
     return [value if type(value) in LISTS else None for value in column]
 
 
-def _list_of(places: Sequence[Shape]) -> list[Shape]:
-    lists = [Shape() for _ in places]
-    for made, place in zip(lists, places, strict=True):
-        made._element = place
-    return lists
-
-
 def _flatten(node: Node, places: Sequence[Shape]) -> Expression:
     inner = _compile(node["children"][0], places)
     elements = [place.element() for place in inner.places]
@@ -222,10 +171,12 @@ def _flatten(node: Node, places: Sequence[Shape]) -> Expression:
         kinds = set(map(type, chain.from_iterable(filter(None, groups))))
         return groups if kinds.isdisjoint(LISTS) else list(map(flat, groups))
 
-    return Expression(evaluate, _list_of([*elements, *(place.element() for place in elements)]))
+    nested = [place.element() for place in elements]
+    return Expression(evaluate, [Shape(element=place) for place in elements + nested])
 
 
 def _projection(node: Node, places: Sequence[Shape]) -> Expression:
+    """Evaluate ``lists[?test].pick`` on the elements of all the lists as one column."""
     lists = _compile(node["children"][0], places)
     elements = [place.element() for place in lists.places]
     pick, *tests = (_compile(child, elements) for child in node["children"][1:])
@@ -237,13 +188,18 @@ def _projection(node: Node, places: Sequence[Shape]) -> Expression:
         for test in tests:
             passed = zip(picked, test.evaluate(flat), strict=True)
             picked = [value if ok or _is_true(ok) else None for value, ok in passed]
-        whole, end = tuple(picked), 0
-        groups = [group and whole[end : (end := end + len(group))] for group in groups]
-        if all(picked):
-            return groups
-        return [g and tuple(compress(g, map(operator.is_not, g, repeat(None)))) for g in groups]
+        return _regrouped(tuple(picked), groups)
 
-    return Expression(evaluate, _list_of(pick.places))
+    return Expression(evaluate, [Shape(element=place) for place in pick.places])
+
+
+def _regrouped(values: tuple[Any, ...], groups: list[Any]) -> Column:
+    """Cut values into runs as long as the groups that they came from, and then drop nulls."""
+    end = 0
+    runs = [group and values[end : (end := end + len(group))] for group in groups]
+    if all(values):
+        return runs
+    return [run and tuple(compress(run, map(operator.is_not, run, repeat(None)))) for run in runs]
 
 
 _COMPILERS: dict[str, Callable[[Node, Sequence[Shape]], Expression]] = {

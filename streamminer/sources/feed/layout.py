@@ -8,25 +8,13 @@ import msgspec
 
 from streamminer.errors import InputError
 from streamminer.settings import FeedSettings
-from streamminer.sources.feed.expressions import (
-    Column,
-    Expression,
-    Object,
-    Reader,
-    Shape,
-    compile_expression,
-)
-from streamminer.sources.feed.presets import (
-    PLAIN,
-    PLAIN_ENTRY_ITEM,
-    PLAIN_LINE_ITEM,
-    PRESETS,
-    ShopifyRefunds,
-)
+from streamminer.sources.feed.expressions import Column, Expression, Reader, compile_expression
+from streamminer.sources.feed.presets import PLAIN, PLAIN_ENTRY_ITEM, PRESETS, ShopifyRefunds
 from streamminer.sources.feed.purchases import EntryPaths
+from streamminer.sources.feed.shapes import Object, Shape
 
-_HEADER = ("void", "id", "time", "store")
 _OPTIONAL = {"id", "time", "store", "line", "quantity"}
+_WATCHED_MESSAGES = 50
 
 log = logging.getLogger(__name__)
 
@@ -37,22 +25,23 @@ class Layout:
     def __init__(self, settings: FeedSettings) -> None:
         preset = PRESETS[settings.preset] if settings.preset else {}
         self._mapped = settings.mapping.paths if settings.mapping else {}
-        chosen = {**preset, **self._mapped}
-        self._paths = {**PLAIN, "item": PLAIN_LINE_ITEM, **chosen}
+        self._chosen = {**preset, **self._mapped}
         self._message = Shape()
         self.root, self._roots = self._compile("root", [self._message])
-        self.deleted = self._reader("deleted", [self._message]) if "deleted" in chosen else None
-        self.when = self._reader("when") if "when" in chosen else None
-        self.void, self.id, self.time, self.store = map(self._reader, _HEADER)
+        self.deleted = self._if_chosen("deleted", [self._message])
+        self.when = self._if_chosen("when", self._roots)
+        self.void, self.id, self.time, self.store = (
+            self._reader(key, self._roots) for key in ("void", "id", "time", "store")
+        )
         # Beside `items`, these paths start from an entry: a receipt is then no line.
         self.item, self.quantity, self.line = (
-            _nothing if "items" in chosen else self._reader(key)
+            _nothing if "items" in self._chosen else self._reader(key, self._roots)
             for key in ("item", "quantity", "line")
         )
         self.items, lists = self._compile("items", self._roots)
         entries = [place.element() for place in lists]
-        self._paths["item"] = chosen.get("item", PLAIN_ENTRY_ITEM)
-        self.entry = EntryPaths(self._reader("item", entries), self._reader("quantity", entries))
+        entry_item = self._compile("item", entries, plain=PLAIN_ENTRY_ITEM).evaluate
+        self.entry = EntryPaths(entry_item, self._reader("quantity", entries))
         self.refunds = ShopifyRefunds(self._roots) if settings.preset == "shopify" else None
         self.segment = self.field(settings.segment_by) if settings.segment_by else None
 
@@ -67,13 +56,16 @@ class Layout:
         """Give the type that holds all that the readers made so far will read."""
         return self._message.as_type()
 
-    def _reader(self, key: str, places: Sequence[Shape] | None = None) -> Reader:
-        read = self._compile(key, self._roots if places is None else places).evaluate
+    def _if_chosen(self, key: str, places: Sequence[Shape]) -> Reader | None:
+        return self._reader(key, places) if key in self._chosen else None
+
+    def _reader(self, key: str, places: Sequence[Shape]) -> Reader:
+        read = self._compile(key, places).evaluate
         return _Watched(f"mapping: {key}", read) if key in _OPTIONAL & self._mapped.keys() else read
 
-    def _compile(self, key: str, places: Sequence[Shape]) -> Expression:
+    def _compile(self, key: str, places: Sequence[Shape], plain: str = "") -> Expression:
         try:
-            return compile_expression(self._paths[key], places)
+            return compile_expression(self._chosen.get(key) or plain or PLAIN[key], places)
         except InputError as error:
             raise InputError(f"mapping: {key}: {error}") from None
 
@@ -83,17 +75,21 @@ class _Watched:
 
     def __init__(self, name: str, read: Reader) -> None:
         self._name, self._read = name, read
-        self._patience = 50
+        self._messages_left = _WATCHED_MESSAGES
 
     def __call__(self, column: Column) -> Column:
         values = self._read(column)
-        if self._patience > 0 and any(value is not None for value in values):
-            self._patience = 0
-        elif self._patience > 0:
-            self._patience -= sum(isinstance(value, Object) for value in column)
-            if self._patience <= 0:
-                log.warning("No message so far has a value for %s. Is it spelled so?", self._name)
+        if self._messages_left > 0:
+            self._watch(column, values)
         return values
+
+    def _watch(self, column: Column, values: Column) -> None:
+        if any(value is not None for value in values):
+            self._messages_left = 0
+            return
+        self._messages_left -= sum(isinstance(value, Object) for value in column)
+        if self._messages_left <= 0:
+            log.warning("No message so far has a value for %s. Is it spelled so?", self._name)
 
 
 def _nothing(roots: Column) -> Column:

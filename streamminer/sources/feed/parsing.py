@@ -19,6 +19,9 @@ _MSGPACK_MAPS = {*range(0x80, 0x90), 0xDE, 0xDF}
 _MSGPACK_OPENERS = {*_MSGPACK_MAPS, *range(0x90, 0xA0), 0xDC, 0xDD}
 _NOT_OPENERS = bytes(set(range(256)) - {*b"[{", *_MSGPACK_OPENERS})
 _NOT_JSON_OPENERS = bytes(set(range(256)) - {*b"[{"})
+_FRAMED = 0  # The first byte of a message that names a schema.
+
+_TOO_LONG = f"The message is over {MAX_MESSAGE_BYTES:,} bytes long."
 _TOO_MANY = f"The message holds over {MAX_CONTAINERS:,} lists and objects."
 _TOO_DEEP = f"The message is nested over {MAX_NESTING} levels deep."
 
@@ -58,7 +61,7 @@ class Parser:
             payload = self._registry.unframe(value) if self._registry else _framed_json(value)
             return (msgpack if payload and payload[0] in _MSGPACK_MAPS else json)(payload)
 
-        parsers[0] = framed
+        parsers[_FRAMED] = framed
         return parsers
 
     def _within_limits(self, values: Sequence[bytes | None], verdicts: Verdicts) -> list[bytes]:
@@ -67,22 +70,19 @@ class Parser:
         sizes = lengths(usable)
         verdicts.skip([row for row in np.flatnonzero(sizes == 0).tolist() if values[row] is None])
         verdicts.reject(sizes == 0, "unreadable", "The message is empty.")
-        too_long = f"The message is over {MAX_MESSAGE_BYTES:,} bytes long."
-        verdicts.reject(sizes > MAX_MESSAGE_BYTES, "too_large", too_long)
-        long = np.flatnonzero(verdicts.kept & (sizes > MAX_NESTING)).tolist()
-        # A level takes a byte in msgpack, and two in JSON.
-        long = [
-            r for r in long if len(usable[r]) > 2 * MAX_NESTING or usable[r][0] in _MSGPACK_MAPS
-        ]
-        for row in long:
-            if excess := self._excess(usable[row]):
+        verdicts.reject(sizes > MAX_MESSAGE_BYTES, "too_large", _TOO_LONG)
+        for row in np.flatnonzero(verdicts.kept & (sizes > MAX_NESTING)).tolist():
+            value = usable[row]
+            # A level takes a byte in msgpack, and two in JSON.
+            has_room = len(value) > 2 * MAX_NESTING or value[0] in _MSGPACK_MAPS
+            if has_room and (excess := self._excess(value)):
                 verdicts.reject([row], "too_large", excess)
-        for row in np.flatnonzero(~verdicts.kept).tolist():
+        for row in verdicts.dropped():
             usable[row] = b"null"
         return usable
 
     def _excess(self, value: bytes) -> str | None:
-        is_json = value[:1] == b"{"
+        is_json = value[0] != _FRAMED and value[0] not in _MSGPACK_MAPS
         openers = len(value.translate(None, _NOT_JSON_OPENERS if is_json else _NOT_OPENERS))
         if openers > MAX_CONTAINERS:
             return _TOO_MANY

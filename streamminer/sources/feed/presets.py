@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from streamminer.sources.feed.expressions import LISTS, Column, Object, Shape, compile_expression
+from streamminer.sources.feed.expressions import Column, compile_expression
 from streamminer.sources.feed.scalars import number
+from streamminer.sources.feed.shapes import LISTS, Object, Shape
 
 PLAIN = {
     "root": "@",
@@ -13,11 +14,12 @@ PLAIN = {
     "time": "ts",
     "store": "store",
     "items": "items",
+    "item": "item",
     "quantity": "quantity || qty",
     "line": "line",
 }
-PLAIN_LINE_ITEM = "item"
 PLAIN_ENTRY_ITEM = "id || sku || item || name"
+"""Stands in for ``item`` within an entry of ``items``."""
 
 # An order's time is when it was created, which no update changes, so that it replaces itself.
 # What does not look like the vendor's at all passes `when`, to be rejected instead of skipped.

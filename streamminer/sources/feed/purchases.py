@@ -7,8 +7,9 @@ import numpy as np
 from streamminer.baskets import Baskets, offsets_of
 from streamminer.kernels import Floats, Int32s, Int64s
 from streamminer.numbering import DROPPED, Numbered, number_texts, number_values
-from streamminer.sources.feed.expressions import Column, Object, Reader
+from streamminer.sources.feed.expressions import Column, Reader
 from streamminer.sources.feed.scalars import Names, numbers
+from streamminer.sources.feed.shapes import Object
 from streamminer.sources.feed.verdicts import Verdicts
 
 NOT_A_QUANTITY = "A quantity must be a number, or text that spells one."
@@ -28,23 +29,31 @@ class EntryPaths(NamedTuple):
 def purchases(entries: Column, sizes: Int64s, paths: EntryPaths, verdicts: Verdicts) -> Baskets:
     """Make a basket of each run of ``sizes`` entries, with the items whose net is above 0."""
     rows = np.repeat(np.arange(len(sizes)), sizes)
-    numbered, quantities = number_texts(entries), None
-    if not numbered:
-        items, quantities = _open_objects(entries, paths)
-        numbered = number_texts(items) or _number_mixed(items, rows, verdicts)
-        verdicts.reject(rows[np.isnan(quantities)], "invalid", NOT_A_QUANTITY)
-    raw_ids, raw = numbered
-    names = Names.of(raw)
+    (spelling_ids, spellings), quantities = _number_entries(entries, rows, paths, verdicts)
+    names = Names.of(spellings)
     if names.malformed.any() or names.too_long.any():
-        names.check("An item", verdicts, raw_ids, rows)
-    if names.texts == raw and all(raw):
-        mapping, distinct = np.arange(len(raw), dtype=np.int32), raw
+        names.check("An item", verdicts, spelling_ids, rows)
+    if names.texts == spellings and all(spellings):
+        mapping, items = np.arange(len(spellings), dtype=np.int32), spellings
     else:
-        mapping, distinct = number_values(names.texts, blank="")
+        mapping, items = number_values(names.texts, blank="")
     if quantities is not None and (quantities <= 0).any():
-        raw_ids[_returned(mapping[raw_ids], rows, quantities)] = len(mapping)
+        # What was returned takes one more spelling, which stands for no item.
+        spelling_ids[_returned(mapping[spelling_ids], rows, quantities)] = len(mapping)
         mapping = np.append(mapping, np.int32(DROPPED))
-    return Baskets(offsets_of(sizes), raw_ids, raw).relabel(mapping, distinct)
+    return Baskets(offsets_of(sizes), spelling_ids, spellings).relabel(mapping, items)
+
+
+def _number_entries(
+    entries: Column, rows: Int64s, paths: EntryPaths, verdicts: Verdicts
+) -> tuple[Numbered, Floats | None]:
+    """Number the items as they are spelled. Entries that are all text have no quantities."""
+    if numbered := number_texts(entries):
+        return numbered, None
+    items, quantities = _open_objects(entries, paths)
+    numbered = number_texts(items) or _number_mixed(items, rows, verdicts)
+    verdicts.reject(rows[np.isnan(quantities)], "invalid", NOT_A_QUANTITY)
+    return numbered, quantities
 
 
 def _open_objects(entries: Column, paths: EntryPaths) -> tuple[Column, Floats]:

@@ -13,7 +13,7 @@ from streamminer.sources.feed.parsing import Parser
 from streamminer.sources.feed.presets import PLAIN, PLAIN_ENTRY_ITEM
 from streamminer.sources.feed.verdicts import Verdicts
 
-# How the path of each thing may end, in lower case and with letters alone. The best come first.
+# How the path of each thing may end, in lower case and with letters alone, in tiers from the best.
 _ENDINGS = {
     "items": ("items|lines|products|entries|positions|basket|cart", ""),
     "id": ("(order|receipt|transaction|sale|invoice|ticket)(id|no|number)", "^id"),

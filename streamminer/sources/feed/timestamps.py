@@ -19,7 +19,7 @@ _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)(\d{6})?")
 _UTC_SUFFIX = re.compile(r" ?(UTC|GMT|Z)$")
 _ZONE_NAME = re.compile(r"(Z|[-+]\d\d:\d\d)\[[^]]+\]$")
 _LONGEST = 100
-_ZONE, _FIFTH = attrgetter("tzinfo"), itemgetter(4)
+_ZONE, _AFTER_YEAR = attrgetter("tzinfo"), itemgetter(4)
 
 
 def times_us(values: Sequence[Any], zone: tzinfo) -> Floats:
@@ -46,7 +46,7 @@ def _usual_seconds(values: Sequence[Any], zone: tzinfo) -> Floats | None:
     if zones == {None}:
         moments = list(map(datetime.combine, moments, map(datetime.time, moments), repeat(zone)))
     # Digits alone can look like a date, and be an epoch number.
-    if (None in zones and len(zones) > 1) or set(map(_FIFTH, values)) != {"-"}:
+    if (None in zones and len(zones) > 1) or set(map(_AFTER_YEAR, values)) != {"-"}:
         return None
     return np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
 

@@ -33,6 +33,10 @@ class Verdicts:
                 self.kept[row] = False
                 self._rejected[int(row)] = reason, explanation
 
+    def dropped(self) -> Iterable[int]:
+        """Give the positions of the messages that were skipped or rejected."""
+        return np.flatnonzero(~self.kept).tolist()
+
     def rejections(self) -> list[Rejection]:
         """List the rejected messages, in offset order."""
         return [

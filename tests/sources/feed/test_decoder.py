@@ -215,6 +215,12 @@ AT_SIZE = {
 }
 
 
+@pytest.mark.parametrize("start", [b"", b"\n", codecs.BOM_UTF8])
+def test_letters_in_json_never_count_as_lists_however_it_starts(start):
+    note = "\N{CYRILLIC SMALL LETTER ER}" * limits.MAX_CONTAINERS  # Its last byte opens a map.
+    assert baskets(start + b'{"items": ["tea"], "note": "%b"}' % note.encode()) == [{"tea"}]
+
+
 @pytest.mark.parametrize("what", AT_SIZE)
 def test_each_limit_holds_exactly(what):
     limit, message = AT_SIZE[what]

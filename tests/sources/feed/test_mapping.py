@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from streamminer.errors import InputError
 from streamminer.messages import LINE, SALE, VOID
 from streamminer.settings import load
-from streamminer.sources.feed.expressions import Shape, compile_expression
+from streamminer.sources.feed.expressions import compile_expression
+from streamminer.sources.feed.shapes import Shape
 from tests.sources.feed.feeds import TS, accepted, baskets, decode, decoder, rejection
 
 MAPPING = {
