@@ -25,7 +25,9 @@ _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808
 _LONGEST_CODE = 14
 _FEW_VALUES = 200
 _BLOCK = 8_192
-_ONE, _HALF = np.uint64(1), np.uint64(32)
+_FULL = -1
+_ONE, _HALF_WORD = np.uint64(1), np.uint64(32)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing.
 
 
 def number_values(values: Sequence[Any], blank: str | None = None) -> Numbered:
@@ -90,12 +92,12 @@ def number_keys(keys: NDArray[Any]) -> tuple[Int32s, Int32s]:
     keys = np.ascontiguousarray(keys, np.int64).view()
     keys.flags.writeable = False  # One kernel then serves Polars' read-only arrays too.
     codes, first_rows = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
-    bits, count = 7, -1
-    while count < 0:  # A small hash table stays in the cache: take a larger one only if it fills.
+    bits, distinct = 7, _FULL
+    while distinct == _FULL:  # A small hash table stays in the cache, so it is tried first.
         bits = min(bits + 6, len(keys).bit_length() + 1)
         slots, seen = np.zeros(1 << bits, np.uint32), np.empty((1 << bits) // 2 + 1, np.int64)
-        count = _number(keys, slots, seen, 64 - bits, codes, first_rows)
-    return codes, first_rows[:count]
+        distinct = _number(keys, slots, seen, 64 - bits, codes, first_rows)
+    return codes, first_rows[:distinct]
 
 
 @kernel
@@ -103,23 +105,23 @@ def _number(
     keys: Int64s, slots: UInt32s, seen: Int64s, shift: int, codes: Int32s, first_rows: Int32s
 ) -> int:
     # A slot holds a number from 1, whose key is in `seen`. Unsigned indexes need no wrapping.
-    count = number = np.uint32(0)
+    distinct = number = np.uint32(0)
     key = 0
     for row in range(len(keys)):
         if not row or keys[row] != key:
             key = keys[row]
-            slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(shift)
+            slot = np.uint64(key) * _GOLDEN >> np.uint64(shift)
             while slots[slot] and seen[slots[slot]] != key:
                 slot = (slot + _ONE) & np.uint64(len(slots) - 1)
             number = slots[slot]
             if not number:
-                if 2 * count == len(slots):
-                    return -1
-                first_rows[count] = row
-                slots[slot] = number = count = np.uint32(count + 1)
+                if 2 * distinct == len(slots):
+                    return _FULL
+                first_rows[distinct] = row
+                slots[slot] = number = distinct = np.uint32(distinct + 1)
                 seen[number] = key
         codes[row] = number - 1
-    return signed(count)
+    return signed(distinct)
 
 
 @subroutine
@@ -138,8 +140,8 @@ def _hash_texts(words: Words, multiplier: np.uint64, keys: Int64s, starts: Int64
         while size == 8:
             mask = _before_zero(words[at])
             mixed = (mixed ^ words[at] & mask) * multiplier
-            mixed ^= mixed >> _HALF
-            size = (mask & _LOW_BITS) * _LOW_BITS >> np.uint64(56)
+            mixed ^= mixed >> _HALF_WORD
+            size = (mask & _LOW_BITS) * _LOW_BITS >> np.uint64(56)  # Counts the mask's bytes.
             at += size
         keys[index] = mixed
         at += _ONE
@@ -153,6 +155,7 @@ def _any_differs(words: Words, starts: Int64s, first_starts: Int64s, ids: Int32s
         at, first = np.uint64(starts[index]), np.uint64(first_starts[np.uint32(ids[index])])
         while True:
             mask = _before_zero(words[at])
+            # The mask is widened by a byte, so that one text cannot go on past the other's end.
             if (words[at] ^ words[first]) & (mask << np.uint64(8) | np.uint64(255)):
                 return True
             if ~mask:

@@ -75,24 +75,26 @@ def evaluate(
         order = np.argsort(times_us, kind="stable")
         baskets, times_us = baskets.take(order), times_us[order]
     cuts = np.linspace(len(baskets) * (1 - _LATER_SHARE), len(baskets), refits + 1).astype(int)
-    history, edge, tuning = History(), 0, None
+    history, window_start, tuning = History(), 0, None
     hidden: list[Item] = []
     offered: dict[str, list[list[Item]]] = {}
     for done, (start, end) in enumerate(pairwise(cuts.tolist())):
         progress(done, refits)
-        left, edge = edge, _window_start(start, times_us, window)
-        history.add(baskets[left:edge])
-        carts, hidden_ids = hide_one(_sample(baskets[start:end], -(-max_trials // refits)), done)
+        last_start, window_start = window_start, _window_start(start, times_us, window)
+        history.add(baskets[last_start:window_start])
+        in_window = baskets[window_start:start]
+        trials = _sample(baskets[start:end], math.ceil(max_trials / refits))
+        carts, hidden_ids = hide_one(trials, seed=done)
         hidden += [baskets.items[item_id] for item_id in hidden_ids.tolist()]
-        model = fit(baskets[edge:start], history.baskets(), tuning)
+        model = fit(in_window, history.baskets(), tuning)
         tuning = model.tuning  # As in the service, whose refits mostly keep theirs.
-        for name, rank in _rankings(baskets[edge:start], model).items():
+        for name, rank in _rankings(in_window, model).items():
             offered.setdefault(name, []).extend(rank(cart, limit) for cart in carts)
     progress(refits, refits)
     if not hidden:
         raise InputError("nothing to evaluate: no basket in the last fifth has two or more items")
-    catalog = int(np.count_nonzero(np.bincount(baskets.item_ids)))
-    qualities = [_quality(name, lists, hidden, catalog) for name, lists in offered.items()]
+    items_sold = int(np.count_nonzero(np.bincount(baskets.item_ids)))
+    qualities = [_quality(name, lists, hidden, items_sold) for name, lists in offered.items()]
     return Report(len(hidden), limit, qualities)
 
 
@@ -141,12 +143,12 @@ def _by_confidence(rule: tuple[Item, float]) -> float:
     return -rule[1]
 
 
-def _quality(name: str, lists: list[list[Item]], hidden: list[Item], catalog: int) -> Quality:
+def _quality(name: str, lists: list[list[Item]], hidden: list[Item], items_sold: int) -> Quality:
     trials = zip(lists, hidden, strict=True)
     places = [items.index(item) + 1 for items, item in trials if item in items]
     hit_rate = _wilson(len(places), len(lists))
     mrr = _wilson(sum(1 / place for place in places), len(lists))
-    return Quality(name, hit_rate, mrr, _coverage(lists, catalog))
+    return Quality(name, hit_rate, mrr, _coverage(lists, items_sold))
 
 
 def _wilson(total: float, trials: int) -> Estimate:
@@ -156,12 +158,12 @@ def _wilson(total: float, trials: int) -> Estimate:
     return _share(total / trials, (centre - margin) / scale, (centre + margin) / scale)
 
 
-def _coverage(lists: list[list[Item]], catalog: int) -> Estimate:
+def _coverage(lists: list[list[Item]], items_sold: int) -> Estimate:
     """A jackknife's interval: leaving out a list loses the items that it alone offered."""
     offers = Counter(chain.from_iterable(lists))
     losses = [sum(offers[item] == 1 for item in items) for items in lists]
-    value = len(offers) / catalog
-    margin = _Z_95 * math.sqrt(np.var(losses) * (len(lists) - 1)) / catalog
+    value = len(offers) / items_sold
+    margin = _Z_95 * math.sqrt(np.var(losses) * (len(lists) - 1)) / items_sold
     return _share(value, value - margin, value + margin)
 
 

@@ -12,6 +12,7 @@ from streamminer.numbering import DROPPED
 from streamminer.recommend.history import MAX_LINES, instructive
 from streamminer.recommend.model import Model
 from streamminer.recommend.pairs import count_pairs
+from streamminer.recommend.scoring import Links
 from streamminer.recommend.tuning import tune
 from streamminer.recommend.weights import Tuning, learn_links
 
@@ -55,22 +56,29 @@ def fit(
         [older.relabel(_ids_in(items, older.items), items), recent.relabel(to_sold, items)]
     )
 
-    lines = np.bincount(baskets.item_ids, minlength=len(items))
-    order = np.argsort(-lines, kind="stable")
-    to_common = _inverse(order, len(items))
+    # Number the items anew, commonest first: EASE takes the first ``dense`` of them.
+    line_counts = np.bincount(baskets.item_ids, minlength=len(items))
+    order = np.argsort(-line_counts, kind="stable")
+    to_commonest = _inverse(order, len(items))
     items = [items[item_id] for item_id in order.tolist()]
-    baskets = baskets.relabel(to_common, items)
-    dense = min(_DENSE_ITEMS, int(np.count_nonzero(lines >= _DENSE_FROM_COUNT)))
+    baskets = baskets.relabel(to_commonest, items)
+    dense = min(_DENSE_ITEMS, int(np.count_nonzero(line_counts >= _DENSE_FROM_COUNT)))
 
     tuning = tuning or tune(baskets, sizes, len(recent), dense, on_step)
     on_step()
     links = learn_links(baskets, sizes, tuning, dense, item_counts[order])
-    mapping = np.append(to_common, np.int32(DROPPED))[to_sold]
+    to_model = np.append(to_commonest, np.int32(DROPPED))[to_sold]
+    blocks = (block.relabel(to_model, items) for block in _blocks(window))
+    return Model(items, _counted(links, blocks, on_step), len(window), tuning)
+
+
+def _counted(links: Links, blocks: Iterator[Baskets], on_step: Callable[[], None]) -> Links:
+    """Count the baskets that hold both ends of each link."""
     counts = np.zeros_like(links.counts)
-    for block in _blocks(window):
+    for block in blocks:
         on_step()
-        counts += count_pairs(block.relabel(mapping, items), links.starts, links.consequents)
-    return Model(items, links._replace(counts=counts), len(window), tuning)
+        counts += count_pairs(block, links.starts, links.consequents)
+    return links._replace(counts=counts)
 
 
 def _recent(window: Window) -> Baskets:

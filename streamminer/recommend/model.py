@@ -17,7 +17,8 @@ from streamminer.recommend.weights import UNIT, Tuning
 
 # A segment goes ahead of its fallback only with rules that are more than a coincidence.
 _TRUSTED_COUNT = 5
-_KINDS = ("<u2", "<i4", "<i2", "<i4", "<i4", "<f8")
+# Each item's number of links, the other arrays of ``Links``, and the model's own numbers.
+_STORED_TYPES = ("<u2", "<i4", "<i2", "<i4", "<i4", "<f8")
 
 
 class Because(NamedTuple):
@@ -76,7 +77,7 @@ class Model:
         """Give what ``recommend`` does, for a caller that words the list itself."""
         if not isinstance(limit, (int, np.integer)) or limit < 0:
             raise InputError(f"limit must be a whole number, 0 or more, not {limit!r:.40}")
-        held, skipped = self._names(cart), self._names(barred)
+        held, skipped = self._quick_names(cart), self._quick_names(barred)
         found = self._by_rules(held, skipped, limit, _TRUSTED_COUNT if fallback else 1, math.inf)
         if fallback and len(found) < limit:
             skipped.update(str(each[0]) for each in found)
@@ -98,7 +99,7 @@ class Model:
         fallback: "Model | None" = None,
     ) -> list[list[Recommendation]]:
         """Give what ``recommend`` does, for each cart."""
-        names = _names(barred)
+        names = _clean_names(barred)
         return [self.recommend(cart, limit, barred=names, fallback=fallback) for cart in carts]
 
     def restricted(
@@ -116,12 +117,14 @@ class Model:
     def to_bytes(self) -> bytes:
         """Give the whole model, without any restriction, for ``from_bytes``."""
         numbers = np.array([self.n_baskets, *self.tuning])
-        return pack(self.items, (np.diff(self._links.starts), *self._links[1:], numbers), _KINDS)
+        arrays = np.diff(self._links.starts), *self._links[1:], numbers
+        return pack(self.items, arrays, _STORED_TYPES)
 
     @classmethod
     def from_bytes(cls, blob: bytes) -> Self:
         """Rebuild a model that gives the same answers, or raise ``StateError``."""
-        items, (widths, consequents, weights, counts, item_counts, numbers) = unpack(blob, _KINDS)
+        items, arrays = unpack(blob, _STORED_TYPES)
+        widths, consequents, weights, counts, item_counts, numbers = arrays
         require(len(numbers) == 1 + len(Tuning._fields) and np.isfinite(numbers).all())
         require(len(items) == len(widths) == len(item_counts) and (item_counts > 0).all())
         require(widths.sum() == len(consequents) == len(weights) == len(counts))
@@ -135,10 +138,11 @@ class Model:
     def _by_rules(
         self, cart: set[str], barred: set[str], limit: int, min_count: int, ceiling: float
     ) -> list[Ranked]:
+        """Give what rules lead to, with scores capped so that they fall along a joined list."""
         items, total = self.items, self.n_baskets
         query = self._query if min_count == 1 else self._query._replace(min_count=min_count)
-        others = self._find(barred) if barred else []
-        rows = best_items(self._links, query, sorted(self._find(cart)), others, limit)
+        others = self._ids_of(barred) if barred else []
+        rows = best_items(self._links, query, sorted(self._ids_of(cart)), others, limit)
         return [
             (
                 items[item],
@@ -154,25 +158,26 @@ class Model:
                 skipped.add(name)
                 yield self.items[item_id], 0.0, None
 
-    def _names(self, items: Iterable[Any]) -> set[str]:
-        try:  # Names that the model knows are clean already.
+    def _quick_names(self, items: Iterable[Any]) -> set[str]:
+        """Skip the cleaning if the model knows every name as it is."""
+        try:
             if type(items) is tuple and (names := set(items)) <= self._ids.keys():
                 return names
         except TypeError:
             pass
-        return _names(items)
+        return _clean_names(items)
 
-    def _find(self, names: set[str]) -> list[int]:
+    def _ids_of(self, names: set[str]) -> list[int]:
         ids = self._ids
         return [ids[name] for name in names if name in ids]
 
     def _mask(self, items: Iterable[Any]) -> Mask:
         mask = np.zeros(len(self.items), bool)
-        mask[self._find(_names(items))] = True
+        mask[self._ids_of(_clean_names(items))] = True
         return mask
 
 
-def _names(items: Iterable[Any]) -> set[str]:
+def _clean_names(items: Iterable[Any]) -> set[str]:
     if isinstance(items, str | bytes) or not hasattr(items, "__iter__"):
         raise InputError(f'expected a list of items, such as ["milk"], not {type(items).__name__}')
     return set(map(str, map(clean_item, items)))

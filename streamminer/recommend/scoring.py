@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 from streamminer.baskets import Baskets
 from streamminer.kernels import Floats, Int32s, Int64s, Mask, kernel, signed, subroutine
 
+# An item's state for a cart. Each holds the bits of those before it, so OR can only raise it.
 _UNMET, _MET, _HAS_RULE, _BARRED = 0, 1, 3, 7
+# The columns of a list of the best items.
+_ITEM, _SCORE, _ANTECEDENT, _COUNT, _ANTECEDENT_COUNT, _ITEM_COUNT = range(6)
 # In choosing a reason, a rule's confidence is taken as if it had failed this many more times.
 _DOUBT = 5
 
@@ -73,7 +76,7 @@ def ranks_of(links: Links, query: Query, carts: Baskets, hidden: Int32s, limit: 
     """Give the place of each cart's hidden item, from 1, or infinity if it is past the limit."""
     ranks, sums = np.full(len(carts), np.inf), _scratch.holding(len(links.item_counts))
     best = np.empty((limit, 2), np.int64)
-    _find(links, query, (carts.offsets, carts.item_ids, hidden), sums, best, ranks)
+    _rank_hidden(links, query, (carts.offsets, carts.item_ids, hidden), sums, best, ranks)
     return ranks
 
 
@@ -84,16 +87,16 @@ def _rank_and_explain(plain: Any, ids: Int32s, cart_size: int, best: Int64s) -> 
     for place in range(found):
         row, top = best[place], 0.0
         for item in ids[:cart_size]:
-            count, item_count = _count_of(links, item, row[0]), links.item_counts[item]
+            count, item_count = _count_of(links, item, row[_ITEM]), links.item_counts[item]
             if count >= query.min_count and count / (item_count + _DOUBT) > top:
                 top = count / (item_count + _DOUBT)
-                row[2], row[3], row[4] = item, count, item_count
-        row[5] = links.item_counts[row[0]]
+                row[_ANTECEDENT], row[_COUNT], row[_ANTECEDENT_COUNT] = item, count, item_count
+        row[_ITEM_COUNT] = links.item_counts[row[_ITEM]]
     return found
 
 
 @kernel
-def _find(
+def _rank_hidden(
     links: Links,
     query: Query,
     trials: tuple[Int64s, Int32s, Int32s],
@@ -105,7 +108,7 @@ def _find(
     for trial in range(len(hidden)):
         cart = item_ids[offsets[trial] : offsets[trial + 1]]
         for place in range(_rank(links, query, cart, cart, sums, best)):
-            if best[place, 0] == hidden[trial]:
+            if best[place, _ITEM] == hidden[trial]:
                 ranks[trial] = place + 1
 
 
@@ -113,6 +116,7 @@ def _find(
 def _rank(
     links: Links, query: Query, cart: Int32s, barred: Int32s, sums: _Sums, best: Int64s
 ) -> int:
+    """Fill ``best`` with items and scores, and say how many there are."""
     n_met = found = 0
     for item in barred:
         sums.states[item] = _BARRED
@@ -130,7 +134,7 @@ def _rank(
             _insert(best, found, signed(item), score)
             found = min(found + 1, len(best))
             if 0 < found == len(best):
-                least = best[found - 1, 1]
+                least = best[found - 1, _SCORE]
         sums.weights[item] = sums.states[item] = 0
     for item in barred:
         sums.weights[item] = sums.states[item] = 0
@@ -139,16 +143,21 @@ def _rank(
 
 @subroutine
 def _insert(best: Int64s, at: int, item: int, score: int) -> None:
-    while at and (score > best[at - 1, 1] or (score == best[at - 1, 1] and item < best[at - 1, 0])):
+    """Insert an item in order of score, and then of id. The last of a full list falls off."""
+    while at and (
+        score > best[at - 1, _SCORE]
+        or (score == best[at - 1, _SCORE] and item < best[at - 1, _ITEM])
+    ):
         if at < len(best):
-            best[at, 0], best[at, 1] = best[at - 1, 0], best[at - 1, 1]
+            best[at, _ITEM], best[at, _SCORE] = best[at - 1, _ITEM], best[at - 1, _SCORE]
         at -= 1
     if at < len(best):
-        best[at, 0], best[at, 1] = item, score
+        best[at, _ITEM], best[at, _SCORE] = item, score
 
 
 @subroutine
 def _count_of(links: Links, antecedent: int, consequent: int) -> int:
+    """Find a link's count by bisection, or give 0."""
     low, high = links.starts[antecedent], links.starts[antecedent + 1]
     while low < high:
         middle = (low + high) // 2

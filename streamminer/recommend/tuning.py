@@ -16,11 +16,11 @@ _CHOICES = {
     "half_life": (0.001, 0.005, 0.02, 0.1, 0.4, 2.0),
     "popularity": (0.0, 0.1, 0.3, 1.0, 3.0),
 }
-_ITEMS = 1_000
+_MOST_ITEMS = 1_000
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 30, 5_000
 _STANDARD_ERRORS = 1.5
 _TRIALS_A_BASKET = 3
-_LIMIT = 5
+_LIST_LENGTH = 5
 
 
 def hide_one(baskets: Baskets, seed: int = 0) -> tuple[Baskets, Int32s]:
@@ -39,7 +39,7 @@ def tune(
 
     The last ``in_window`` baskets are the window's, and items are numbered commonest first.
     """
-    common, best = _commonest(baskets, min(dense, _ITEMS)), Tuning()
+    common, best = _commonest(baskets, min(dense, _MOST_ITEMS)), Tuning()
     held_out = min(len(baskets) // 6, _MOST_HELD_OUT)
     # Whether habits have changed shows only if part of the window is left to learn from.
     newest = _Trials(common, sizes, min(held_out, in_window // 2), in_window)
@@ -92,5 +92,5 @@ class _Trials:
         if key not in self._learned:
             self._learned[key] = learn_links(self._earlier, self._sizes, key, size, self._counts)
         query = Query(np.ones(size, bool), tuning.popularity * UNIT / len(self._window), 1)
-        ranks = ranks_of(self._learned[key], query, self._carts, self._hidden, _LIMIT)
+        ranks = ranks_of(self._learned[key], query, self._carts, self._hidden, _LIST_LENGTH)
         return np.asarray((1 / np.log2(1 + ranks)).reshape(-1, _TRIALS_A_BASKET).mean(axis=1))

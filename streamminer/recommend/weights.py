@@ -23,6 +23,9 @@ _SMALLEST_HALF = 32
 _CONFIDENCE_SHARE = 0.6
 _CONFIDENCE_DOUBT = 20
 
+_Weights = tuple[NDArray[Any], NDArray[Any], Floats]
+"""Antecedents, consequents, and the weight of the link between each two."""
+
 
 class Tuning(NamedTuple):
     """The parameters of a fit. The defaults serve where too few baskets can be held out."""
@@ -65,7 +68,7 @@ def _basket_weights(sizes: Int64s, tuning: Tuning) -> Floats:
     return np.asarray(scale * recency * by_size)
 
 
-def _ease(gram: Floats, ridge: float) -> list[NDArray[Any]]:
+def _ease(gram: Floats, ridge: float) -> _Weights:
     """Give the largest weights from each item, of either sign. It overwrites ``gram``."""
     gram[np.diag_indices_from(gram)] += ridge
     weights = _invert(gram)
@@ -74,7 +77,7 @@ def _ease(gram: Floats, ridge: float) -> list[NDArray[Any]]:
     width = min(_DENSE_LINKS, len(gram))
     columns = np.argpartition(-np.abs(weights), width - 1)[:, :width].ravel()
     rows = np.arange(len(gram)).repeat(width)
-    return [rows, columns, weights[rows, columns]]
+    return rows, columns, weights[rows, columns]
 
 
 def _invert(matrix: Floats) -> Floats:
@@ -92,7 +95,8 @@ def _invert(matrix: Floats) -> Floats:
     return matrix
 
 
-def _confidences(pairs: Pairs, ridge: float) -> list[NDArray[Any]]:
+def _confidences(pairs: Pairs, ridge: float) -> _Weights:
+    """Give the weights to each item's partners outside the dense items."""
     rows, places = np.nonzero(pairs.shared)
     shrunk = pairs.shared[rows, places] / (pairs.totals[rows] + ridge + _CONFIDENCE_DOUBT)
-    return [rows, pairs.partners[rows, places], _CONFIDENCE_SHARE * shrunk]
+    return rows, pairs.partners[rows, places], _CONFIDENCE_SHARE * shrunk

@@ -60,6 +60,7 @@ class ItemRules:
         if not self.changes_items:
             return baskets
         counted = list(map(self._remembered, baskets.items))
+        # Each item becomes a row of equal width, padded with None, which ``from_ids`` drops.
         width = max(map(len, counted), default=1)
         items = [item for each in counted for item in (*each, *[None] * (width - len(each)))]
         item_ids = baskets.item_ids[:, None] * width + np.arange(width, dtype=np.int32)

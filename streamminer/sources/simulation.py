@@ -141,13 +141,7 @@ def simulate(
     """
     planned = [each if isinstance(each, Change) else Change.parse(each) for each in changes]
     shop = _Shop(stores, rules, planned, seed)
-    if not (1 <= days <= MAX_DAYS and 1 <= baskets_per_day <= MAX_BASKETS // days):
-        raise InputError(f"simulate from 1 to {MAX_DAYS:,} days, and up to {MAX_BASKETS:,} baskets")
-    if any(
-        max(each.day - days, each.ramp_days - MAX_DAYS, (each.days or 0) - MAX_DAYS) > 0
-        for each in planned
-    ):
-        raise InputError(f"a change must start within the {days:,} days, and last under 10 years")
+    _check_length(days, baskets_per_day, planned)
     first = datetime(start.year, start.month, start.day, tzinfo=zone)
     parts = [
         part
@@ -166,6 +160,13 @@ def simulate(
     return Simulation(
         Receipts(Baskets.concat(baskets), np.concatenate(times_us), segments, [note]), truth
     )
+
+
+def _check_length(days: int, baskets_per_day: int, changes: Sequence[Change]) -> None:
+    if not (1 <= days <= MAX_DAYS and 1 <= baskets_per_day <= MAX_BASKETS // days):
+        raise InputError(f"simulate from 1 to {MAX_DAYS:,} days, and up to {MAX_BASKETS:,} baskets")
+    if any(each.day > days or max(each.ramp_days, each.days or 0) > MAX_DAYS for each in changes):
+        raise InputError(f"a change must start within the {days:,} days, and last under 10 years")
 
 
 class _Shop:
@@ -196,23 +197,23 @@ class _Shop:
         size = self._random.poisson(baskets_per_day * _TRAFFIC_BY_WEEKDAY[midnight.weekday()])
         by_hour = self._random.multinomial(size, _TRAFFIC_BY_HOUR)
         hours = np.sort(np.repeat(np.arange(len(by_hour)), by_hour) + self._random.random(size))
+        blocks = np.array_split(hours, size // _BLOCK + 1)
+        return [self._sell(day, midnight, block) for block in blocks]
+
+    def _sell(self, day: int, midnight: datetime, hours: Any) -> tuple[Baskets, Int64s, Int64s]:
+        """Fill a basket at each of some hours since opening, and keep those that are not empty."""
+        stores = self._random.choice(len(self.stores), len(hours), p=self._store_sizes)
+        held = self._habits(_OPENS + hours, stores, weekend=midnight.weekday() >= 5)
+        for rule in self._rules:
+            self._plant(held, rule, np.ones(len(hours), np.bool_))
+        for change in self._changes:
+            self._plant(held, change.rule, self._under(change, day + (_OPENS + hours) / 24, stores))
+        sizes = held.sum(axis=0)
+        item_ids = (np.flatnonzero(held.T) % len(held)).astype(np.int32)
+        baskets = Baskets(offsets_of(sizes[sizes > 0]), item_ids, self._items)
         opens_us = to_us(midnight + timedelta(hours=_OPENS))
-        parts = []
-        for block in np.array_split(hours, size // _BLOCK + 1):
-            stores = self._random.choice(len(self.stores), len(block), p=self._store_sizes)
-            held = self._habits(_OPENS + block, stores, weekend=midnight.weekday() >= 5)
-            for rule in self._rules:
-                self._plant(held, rule, np.ones(len(block), np.bool_))
-            for change in self._changes:
-                self._plant(
-                    held, change.rule, self._under(change, day + (_OPENS + block) / 24, stores)
-                )
-            sizes = held.sum(axis=0)
-            item_ids = (np.flatnonzero(held.T) % len(held)).astype(np.int32)
-            baskets = Baskets(offsets_of(sizes[sizes > 0]), item_ids, self._items)
-            times_us = opens_us + (block * HOUR_US).astype(np.int64) // 1_000 * 1_000
-            parts.append((baskets, times_us[sizes > 0], stores[sizes > 0]))
-        return parts
+        times_us = opens_us + (hours * HOUR_US).astype(np.int64) // 1_000 * 1_000
+        return baskets, times_us[sizes > 0], stores[sizes > 0]
 
     def _habits(self, hours: Any, stores: Int64s, *, weekend: bool) -> Mask:
         """Mark what each basket would hold without any rule, in a row for each item."""
