@@ -1,30 +1,22 @@
-import json
-
 import msgspec
 import pytest
 
-from streamminer.ports import Batch
 from streamminer.settings import FeedSettings, parse
-from streamminer.sources.feed import Decoder
 from streamminer.sources.feed.survey import Survey
+from tests.sources.feed.feeds import baskets, batch, decode
 
 LINES = [{"product": {"code": "tea"}, "count": 1}, {"product": {"code": "jam"}, "count": -1}]
 ORDER = {"orderId": 7, "placedAt": "2024-03-01T09:00", "site": {"storeNo": 2}, "lineItems": LINES}
 NESTED = [{"type": kind, "data": ORDER} for kind in ("ORDER_PAID", "ORDER_CANCELLED")]
 
 
-def batch(*messages, encode=msgspec.json.encode):
-    values = [each if isinstance(each, bytes) else encode(each) for each in messages]
-    return Batch(0, 0, len(values), len(values), range(len(values)), [0] * len(values), values)
-
-
-def settings(**mapping):
-    return parse(FeedSettings, {"mapping": json.dumps(mapping)} if mapping else {})
+def survey(*messages, **mapping):
+    return Survey([batch(*messages)], parse(FeedSettings, {"mapping": mapping}))
 
 
 @pytest.mark.parametrize("encode", [msgspec.json.encode, msgspec.msgpack.encode])
 def test_each_part_of_a_nested_order_is_found(encode):
-    assert Survey([batch(*NESTED, b"{oops", b"7", encode=encode)], settings()).unmapped() == {
+    assert survey(*map(encode, NESTED), b"{oops", b"7").unmapped() == {
         "void": "type == 'ORDER_CANCELLED'",
         "id": "data.orderId",
         "time": "data.placedAt",
@@ -48,25 +40,25 @@ def test_each_part_of_a_nested_order_is_found(encode):
     ],
 )
 def test_the_suggested_mapping_reads_the_message_and_leaves_nothing_over(message):
-    mapped = settings(**Survey([batch(message)], settings()).unmapped())
-    assert list(Decoder(mapped).decode(batch(message), 2 * 10**15).messages.baskets) == [("tea",)]
-    assert Survey([batch(message)], mapped).unmapped() == {}
+    mapping = survey(message).unmapped()
+    assert baskets(message, mapping=mapping) == [{"tea"}]
+    assert survey(message, **mapping).unmapped() == {}
 
 
 def test_the_plain_format_needs_no_mapping():
     sale = {"id": 1, "ts": 5, "store": "s1", "items": ["tea", {"id": "jam", "qty": 2}]}
     line = {"id": 2, "item": "tea", "quantity": 2}
     for messages in [sale], [line], [sale, line, {"id": 1, "void": True}]:
-        assert Survey([batch(*messages)], settings()).unmapped() == {}
+        assert survey(*messages).unmapped() == {}
 
 
 def test_paths_start_from_the_root():
-    survey = Survey([batch(*NESTED)], settings(root="data", items="lineItems", time="placedAt"))
-    assert survey.unmapped().items() >= {("id", "orderId"), ("quantity", "count")}
-    assert survey.has_local_times()
-    assert not Survey([batch({"ts": "2024-03-01T09:00Z"})], settings()).has_local_times()
+    rooted = survey(*NESTED, root="data", items="lineItems", time="placedAt")
+    assert rooted.unmapped().items() >= {("id", "orderId"), ("quantity", "count")}
+    assert rooted.has_local_times()
+    assert not survey({"ts": "2024-03-01T09:00Z"}).has_local_times()
 
 
 def test_an_entrys_quantity_is_not_sought_in_messages_that_have_no_entries(caplog):
-    Decoder(settings(items="lines", quantity="units")).decode(batch(*[{"other": 1}] * 60), 0)
+    decode(*[{"other": 1}] * 60, mapping={"items": "lines", "quantity": "units"})
     assert not caplog.messages
