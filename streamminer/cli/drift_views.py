@@ -89,7 +89,7 @@ def _sentences(records: Sequence[Record], items: ItemRules) -> dict[str, list[st
     columns = {"change": [each["summary"] for each in records]}
     if items.catalog.names:
         sides = ((*each["antecedent"], *each["consequent"]) for each in records)
-        columns["names"] = [", ".join(map(items.name, each)) for each in sides]
+        columns["names"] = [", ".join(map(items.catalog.name, each)) for each in sides]
     return columns | {"related": [str(len(each["related"])) for each in records]}
 
 

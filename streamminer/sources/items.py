@@ -37,7 +37,7 @@ class ItemRules:
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out the cache, which cannot be pickled, and comes back when it is needed."""
-        return {name: value for name, value in vars(self).items() if name != "_remembered"}
+        return {name: value for name, value in vars(self).items() if name != "counts_for"}
 
     def counted_as(self, item: Item) -> Item | None:
         """The item or its category, or ``None`` if its code, name or a category is ignored."""
@@ -48,10 +48,6 @@ class ItemRules:
             return None
         return category or item
 
-    def name(self, item: Item) -> str:
-        """What to call an item that was counted: the catalog's name for it, or else the item."""
-        return self.catalog.name(item)
-
     def count(self, baskets: Baskets) -> Baskets:
         """Count every item as ``counted_as`` says, and as its categories of ``also_level``.
 
@@ -59,12 +55,12 @@ class ItemRules:
         """
         if not self.changes_items:
             return baskets
-        counted = list(map(self._remembered, baskets.items))
+        counted = list(map(self.counts_for, baskets.items))
         # Each item becomes a row of equal width, padded with None, which ``from_ids`` drops.
-        width = max(map(len, counted), default=1)
+        width = max([1, *map(len, counted)])
         items = [item for each in counted for item in (*each, *[None] * (width - len(each)))]
         item_ids = baskets.item_ids[:, None] * width + np.arange(width, dtype=np.int32)
-        if self._attributes and (None,) in counted:
+        if self._attributes and () in counted:
             item_ids[np.repeat(self._bought_nothing(baskets, counted), baskets.sizes)] = len(items)
         return Baskets.from_ids(baskets.offsets * width, item_ids.ravel(), [*items, None])
 
@@ -76,10 +72,10 @@ class ItemRules:
         kept = not_emptied(baskets, counted)
         return counted if len(kept) == len(counted) else counted.take(kept)
 
-    def _bought_nothing(self, baskets: Baskets, counted: list[tuple[Item | None, ...]]) -> Mask:
+    def _bought_nothing(self, baskets: Baskets, counted: list[tuple[Item, ...]]) -> Mask:
         """Mark the baskets whose purchases are all ignored, which would leave attributes alone."""
         parts = [str(item).partition("=") for item in baskets.items]
-        ignored = np.array([each[0] is None for each in counted])
+        ignored = np.array([not each for each in counted])
         plain = np.array([not sign for _, sign, _ in parts])
         attribute = [bool(sign) and header_key(name) in self._attributes for name, sign, _ in parts]
         owners = np.repeat(np.arange(len(baskets)), baskets.sizes)
@@ -91,13 +87,14 @@ class ItemRules:
         return emptied
 
     @cached_property
-    def _remembered(self) -> Callable[[Item], tuple[Item | None, ...]]:
+    def counts_for(self) -> Callable[[Item], tuple[Item, ...]]:
+        """Gives all that an item adds to a basket, which is nothing if it is ignored."""
         return lru_cache(maxsize=200_000, typed=True)(self._with_groups)
 
-    def _with_groups(self, item: Item) -> tuple[Item | None, ...]:
+    def _with_groups(self, item: Item) -> tuple[Item, ...]:
         counted = self.counted_as(item)
         groups = look_up(self.catalog.groups, item) or ()
-        return (None,) if counted is None else (counted, *groups)
+        return () if counted is None else (counted, *groups)
 
 
 def not_emptied(given: Baskets, counted: Baskets) -> Int64s:

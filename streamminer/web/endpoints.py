@@ -162,7 +162,7 @@ def _listing(lookups: Lookups, kind: Kind, query: queries.ListingQuery) -> objec
 
 
 def _names(lookups: Lookups, items: Iterable[str]) -> dict[str, str]:
-    names = ((item, lookups.items.name(item)) for item in dict.fromkeys(map(str, items)))
+    names = ((item, lookups.items.catalog.name(item)) for item in dict.fromkeys(map(str, items)))
     return {item: name for item, name in names if name != item}
 
 

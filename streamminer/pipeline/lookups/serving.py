@@ -8,7 +8,6 @@ from typing import Any
 from urllib.parse import unquote
 
 from streamminer.baskets import clean_item
-from streamminer.catalog import look_up
 from streamminer.drift import Trends
 from streamminer.errors import InputError, StateError, UnavailableError
 from streamminer.listing import Listing
@@ -71,7 +70,7 @@ class Lookups:
         self.store, self.items = store, items
         self._categories = Categories(catalog, items)
         self._groups = {group for groups in items.catalog.groups.values() for group in groups}
-        self._counted, self._name = lru_cache(50_000)(self._count), lru_cache(50_000)(items.name)
+        self._name = lru_cache(50_000)(items.catalog.name)
         self._generations = Generations(store, now_s)
         self._offers: Offers | None = None
         self._spares_at_s = 0.0
@@ -139,7 +138,7 @@ class Lookups:
         if not self.items.changes_items:
             return list(names)
         possible = (name for name in names if len(name) <= MAX_NAME_LENGTH)  # Bounds the cache.
-        return [each for name in possible for each in self._counted(name)]
+        return [str(each) for name in possible for each in self.items.counts_for(name)]
 
     def source(self, segment: str) -> Source | None:
         """Tell a segment's last generation and its age, if it has been published."""
@@ -198,10 +197,6 @@ class Lookups:
 
     def close(self) -> None:
         self._generations.close()
-
-    def _count(self, item: str) -> tuple[str, ...]:
-        counted, groups = self.items.counted_as(item), look_up(self.items.catalog.groups, item)
-        return () if counted is None else (str(counted), *(groups or ()))
 
     def _stored(self, segment: str) -> str:
         return segment if segment in self._generations.names else stored_name(segment)

@@ -10,7 +10,7 @@ from streamminer.pipeline.state.checkpoint import Checkpoint, stored_position
 from streamminer.pipeline.state.layout import shard_of
 from streamminer.pipeline.state.progress import Progress, read_progress
 from streamminer.pipeline.state.source import Source
-from streamminer.ports import LogHead, Store
+from streamminer.ports import LogHead, Segment, Store
 from streamminer.times import SECOND_US, to_iso
 
 Staleness = Literal["no ingest", "no miner", "held back", "waiting for the clock", "feed quiet"]
@@ -56,23 +56,27 @@ def read_status(store: Store, segment: str, now_us: int) -> dict[str, Any]:
         "messages": dict(sorted((+tally).items())),
     }
     if stored := store.read_segment(segment, counts=False):
-        window, checkpoint = stored.window, Checkpoint.decode(stored.checkpoint)
-        stopped = progress and not progress.seen_us
-        silent = stopped or now_us - checkpoint.written_us >= _MINER_SILENT_US
-        status |= {name: int(window[name]) for name in ("generation", "baskets", "min_count")}
-        status |= {
-            "state": "miner silent" if silent else "running",
-            "raised_from": checkpoint.raised_from,
-            "rules": checkpoint.rules,
-            "window_start": window["start"] or None,
-            "window_end": window["end"] or None,
-            "written_at": to_iso(checkpoint.written_us),
-            "refresh_s": checkpoint.refresh_s,
-            "rerun_s": checkpoint.rerun_s,
-            "drift": msgspec.structs.asdict(checkpoint.drift),
-            "model": _model(checkpoint, now_us),
-        }
+        status |= _generation(stored, progress, now_us)
     return status
+
+
+def _generation(stored: Segment, progress: Progress | None, now_us: int) -> dict[str, Any]:
+    window, checkpoint = stored.window, Checkpoint.decode(stored.checkpoint)
+    stopped = progress and not progress.seen_us
+    silent = stopped or now_us - checkpoint.written_us >= _MINER_SILENT_US
+    return {
+        "state": "miner silent" if silent else "running",
+        **{name: int(window[name]) for name in ("generation", "baskets", "min_count")},
+        "raised_from": checkpoint.raised_from,
+        "rules": checkpoint.rules,
+        "window_start": window["start"] or None,
+        "window_end": window["end"] or None,
+        "written_at": to_iso(checkpoint.written_us),
+        "refresh_s": checkpoint.refresh_s,
+        "rerun_s": checkpoint.rerun_s,
+        "drift": msgspec.structs.asdict(checkpoint.drift),
+        "model": _model(checkpoint, now_us),
+    }
 
 
 def _is_read(head: LogHead, now_us: int) -> bool:

@@ -73,7 +73,7 @@ def _items(lookups: Lookups, served: Served, query: Query) -> dict[str, Any]:
     ranked = tree.item_ids[singles[np.argsort(-tree.counts[singles], kind="stable")]]
 
     def matches(item: Item) -> bool:
-        label = spelling_key(f"{item} {lookups.items.name(item)}")
+        label = spelling_key(f"{item} {lookups.items.catalog.name(item)}")
         return item not in query.item and all(word in label for word in words)
 
     found = list(islice(filter(matches, map(tree.items.__getitem__, ranked)), _MOST_ITEMS))
@@ -146,4 +146,4 @@ def _ids(tree: Nodes, items: Iterable[Item]) -> list[int]:
 
 
 def _names(lookups: Lookups, items: Iterable[Item]) -> dict[Item, str]:
-    return {item: lookups.items.name(item) for item in items}
+    return {item: lookups.items.catalog.name(item) for item in items}
