@@ -81,6 +81,13 @@ def test_batches_too_large_for_a_topic_arrive_whole_and_in_order(broker, admin, 
     assert [record.value for record in broker.scan(name)] == values
 
 
+def test_a_record_too_large_for_a_topic_names_the_setting(broker, admin, name):
+    small = {"num_partitions": 1, "configs": {"max.message.bytes": "1000"}}
+    admin.create_topics({name: small}, wait_for_metadata=True)
+    with pytest.raises(StateError, match=f"{name}: set its max.message.bytes"):
+        broker.publish(name, keyless([bytes(2_000)]))
+
+
 @pytest.mark.parametrize("broker", ["kafka-python"], indirect=True)
 def test_no_client_asks_a_broker_to_create_the_topic_it_uses(broker, name, join, caplog):
     caplog.set_level(logging.DEBUG, "kafka.cluster")

@@ -84,7 +84,7 @@ def test_it_says_what_to_change_in_a_topic(admin, name):
     brief = {"retention.ms": "3600000", "cleanup.policy": "compact,delete"}
     topics = {
         f"{name}.transactions": {"configs": brief},
-        f"{name}.rules": {},
+        f"{name}.rules": {"configs": {"max.message.bytes": "100000"}},
         f"{name}.drift": {"configs": brief},
     }
     admin.create_topics({topic: {"num_partitions": 1, **more} for topic, more in topics.items()})
@@ -94,6 +94,7 @@ def test_it_says_what_to_change_in_a_topic(admin, name):
     for advice in ("cleanup.policy=compact.", "cleanup.policy=delete.", "over 1h"):
         assert advice in text
     assert f"warning | {name}.drift | An outage of over 1h loses alerts" in text
+    assert f"warning | {name}.rules | A large record or batch will not fit" in text
 
 
 def test_it_asks_of_the_control_topic_what_a_miner_does(admin, broker, name):

@@ -36,6 +36,11 @@ def translate(endpoint: Endpoint, topic: str, operation: str, error: Exception) 
     """Word an error of kafka-python's as one of the ports."""
     if isinstance(error, PASSING):
         return unavailable(endpoint, error)
+    if isinstance(error, errors.MessageSizeTooLargeError):
+        return StateError(
+            f"Kafka at {endpoint} refused a record or batch as too large for the topic {topic}: "
+            "set its max.message.bytes to 1048588 or more"
+        )
     if not isinstance(error, errors.AuthorizationError):
         return StateError(f"Kafka at {endpoint} refused a request for the topic {topic}: {error}")
     denied = f"{operation} on the topic {topic}"

@@ -85,8 +85,8 @@ def _topic_faults(role: str, setup: dict[str, Any], brokers: int) -> Iterator[tu
     if role in _LOSSES and "delete" in policy and 0 <= retention_us < DAY_US:
         kept = Duration(retention_us)
         yield "warning", f"An outage of over {kept} loses {_LOSSES[role]}: raise retention.ms."
-    if role == "rejected" and int(setup["max.message.bytes"]) <= MAX_RECORD_BYTES:
-        yield "warning", "A large rejected message will not fit: set max.message.bytes=1048588."
+    if role != "transactions" and int(setup["max.message.bytes"]) <= MAX_RECORD_BYTES:
+        yield "warning", "A large record or batch will not fit: set max.message.bytes=1048588."
     if setup["replicas"] == 1 < brokers:
         yield "warning", "It has one replica, so one broker's failure stops it: add replicas."
 
