@@ -1,17 +1,22 @@
 """Restarts, trimming, changed settings, a store that loses writes, and miners that overlap."""
 
+import re
 import tracemalloc
 from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
 from streamminer.errors import StateError, UnavailableError
+from streamminer.pipeline.doctor.state import check_state
 from streamminer.pipeline.miner import Miner
+from streamminer.pipeline.state import layout
 from streamminer.ports import Record
+from streamminer.settings import Settings, parse
 from streamminer.window import vocabulary
 from tests.pipeline import model
 from tests.pipeline.model import DAY
-from tests.pipeline.rig import LONG_AGO, Rig, backup, items_of, live, sales
+from tests.pipeline.rig import LONG_AGO, Rig, backup, items_of, live, member_of, sales
 
 
 def log_length(rig):
@@ -98,6 +103,34 @@ def test_a_window_that_needs_trimmed_baskets_is_refused(window):
     rig.restart(window=window)
     with pytest.raises(StateError, match=f"a window of {window} needs baskets"):
         rig.run()
+
+
+@pytest.mark.parametrize("change", [{"window": "2d"}, {"segment_by": "till"}])
+def test_a_miner_that_is_refused_takes_no_shard_from_the_others(change):
+    rig = Rig(window="1h", segment_by="store")
+    run_in_parts(rig, sales(4_000, store="s1"))
+    rig.settings = parse(Settings, {"window": "1h"} | change)
+    with pytest.raises(StateError, match="set it back"):
+        rig.new(Miner).step()
+    assert len(member_of(rig.miner).poll(0)) == layout.SHARDS
+
+
+def test_doctor_names_miners_that_differ():
+    def warnings():
+        other.step()
+        rig.run(sales(9, store="s1"))
+        other.step()
+        findings = check_state(rig.store, rig.settings, None)
+        return [text for _, _, text in findings if "differ" in text]
+
+    rig = Rig(segment_by="store")
+    other = rig.new(Miner)
+    assert not warnings()
+    other.close()
+    rig.settings = replace(rig.settings, min_count=5)
+    other = rig.new(Miner)
+    (warning,) = warnings()
+    assert re.search("window 7d, min_count 2, .*; window 7d, min_count 5, ", warning)
 
 
 def test_a_flushed_store_is_filled_again_from_the_topic_on_a_quiet_feed():

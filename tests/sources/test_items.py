@@ -42,9 +42,9 @@ def test_an_item_is_ignored_by_code_name_or_category(rules, pattern):
 
 
 def test_a_catalog_alone_only_names_items(rules):
-    catalog = rules()
-    assert not catalog.changes_items
-    assert list(map(catalog.name, ["007", 7, "B1", 8])) == [
+    items = rules()
+    assert not items.changes_items
+    assert list(map(items.catalog.name, ["007", 7, "B1", 8])) == [
         "Green tea",
         "Coffee",
         "Carrier bag",

@@ -17,7 +17,8 @@ __all__ = ["Finding", "examine"]
 
 def examine(probe: Probe, broker: Broker, store: Store, settings: Settings) -> Iterator[Finding]:
     """Check all that can be reached. A server that fails is one finding, and hides no other."""
-    decoder, items, topic = Decoder(settings), ItemRules(settings), None
+    ItemRules(settings)  # It refuses a catalog that cannot be read.
+    decoder, topic = Decoder(settings), None
     try:
         yield from check_kafka(probe, settings)
         name = settings.topic("transactions")
@@ -31,7 +32,7 @@ def examine(probe: Probe, broker: Broker, store: Store, settings: Settings) -> I
         yield _failure("feed", error, "No sample could be read.")
     try:
         yield from check_redis(probe.redis())
-        yield from check_state(store, settings, items, topic)
+        yield from check_state(store, settings, topic)
     except (UnavailableError, StateError) as error:
         yield _failure("Redis", error, "Check that it runs, and the setting redis.")
 

@@ -6,22 +6,20 @@ from typing import Any
 
 from streamminer.errors import StateError
 from streamminer.pipeline.doctor.findings import Finding, Verdict
-from streamminer.pipeline.miner.follower import Follower
+from streamminer.pipeline.miner.follower import resumable_position
 from streamminer.pipeline.state import layout
+from streamminer.pipeline.state.progress import read_progress
 from streamminer.pipeline.state.source import Source
 from streamminer.pipeline.state.status import read_status
 from streamminer.ports import ALL, Store, Topic
 from streamminer.settings import Settings
-from streamminer.sources.items import ItemRules
 
 
-def check_state(
-    store: Store, settings: Settings, items: ItemRules, topic: Topic | None
-) -> Iterator[Finding]:
+def check_state(store: Store, settings: Settings, topic: Topic | None) -> Iterator[Finding]:
     """Check the store against the settings and the input topic, then the status."""
     try:
         layout.check_facts(store, layout.reading_facts(settings))
-        Follower(store, settings, items, ())  # It refuses a window that the logs cannot fill.
+        resumable_position(store, settings.window)
     except StateError as error:
         yield Finding("broken", "pipeline", f"With these settings, {error}.")
     head = store.head(0)
@@ -30,6 +28,9 @@ def check_state(
         yield Finding("warning", "pipeline", advice)
     elif topic and (unseen := _unseen(store, topic)):
         advice = f"Ingest has not seen the last {unseen:,} messages: check that it runs."
+        yield Finding("warning", "pipeline", advice)
+    if len(terms := {each.mines_by for each in read_progress(store.facts()).values()} - {""}) > 1:
+        advice = f"The miners differ ({'; '.join(sorted(terms))}): give all the same settings."
         yield Finding("warning", "pipeline", advice)
     yield from _check_status(read_status(store, ALL, time.time_ns() // 1_000), settings)
 

@@ -34,7 +34,7 @@ class Follower:
     ) -> None:
         """It stops at each of the ``marks``, where a segment has to be fed again from."""
         self._store, self._size = store, settings.window
-        position = _usable(stored_position(store), store.facts().get("trimmed_to"), self._size)
+        position = resumable_position(store, self._size)
         self._resuming = position
         self._trimmed = position.trimmed if position else False
         self._ahead = position.ahead if position else {}
@@ -234,8 +234,12 @@ def _in_order(marks: Iterable[Mark], position: Position | None) -> list[Mark]:
     return sorted({repr(mark): mark for mark in every}.values(), key=progress)
 
 
-def _usable(position: Position | None, trimmed_to: str | None, size: WindowSize) -> Position | None:
-    """Give the position to go on from with a window of this size, or none to read all again."""
+def resumable_position(store: Store, size: WindowSize) -> Position | None:
+    """Give the position to go on from with a window of this size, or none to read all again.
+
+    A window that the logs can no longer fill raises ``StateError``.
+    """
+    position, trimmed_to = stored_position(store), store.facts().get("trimmed_to")
     if trimmed_to := position.window if position and position.trimmed else trimmed_to:
         kept = WindowSize.parse(trimmed_to)
         if size.timed != kept.timed or size.length > kept.length:

@@ -35,6 +35,10 @@ class Membership:
         self._consumer: Consumer | None = None
         self._partitions = self._poll_at_ns = 0
 
+    @property
+    def has_joined(self) -> bool:
+        return self._consumer is not None
+
     def poll(self) -> set[int]:
         """Give the shards that this miner has now."""
         consumer = self._consumer or self._join()

@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from streamminer.errors import StreamminerError
 from streamminer.pipeline.miner.fitter import Fitter
-from streamminer.pipeline.miner.follower import OvertakenError
+from streamminer.pipeline.miner.follower import OvertakenError, resumable_position
 from streamminer.pipeline.miner.membership import Membership
 from streamminer.pipeline.miner.pace import Odometer, Schedule
 from streamminer.pipeline.miner.publisher import Publisher
 from streamminer.pipeline.miner.segment import SegmentMiner
 from streamminer.pipeline.miner.tenure import Tenure
 from streamminer.pipeline.state import layout
-from streamminer.pipeline.state.progress import Progress, report_progress
+from streamminer.pipeline.state.progress import Progress, mining_terms, report_progress
 from streamminer.ports import Broker, Store
 from streamminer.settings import Settings
 from streamminer.sources.items import ItemRules
@@ -78,6 +78,8 @@ class Miner:
         # 1. Finish the last refresh, if that was cut short.
         self._publisher.check_sent()
         # 2. Hold the shards that the group gives this miner now.
+        if not self._membership.has_joined:
+            self._check_settings()
         shards, facts = self._membership.poll(), self._store.facts()
         if not (tenure := self._hold(shards, facts)):
             return False
@@ -129,6 +131,11 @@ class Miner:
         self._membership.close()
         self._publisher.close()
 
+    def _check_settings(self) -> None:
+        """Refuse what the stored state cannot honour, before joining disturbs the other miners."""
+        layout.check_facts(self._store, self._given_facts)
+        resumable_position(self._store, self._settings.window)
+
     def _hold(self, dealt: set[int], facts: Mapping[str, str]) -> Tenure | None:
         """Go on with the tenure, or begin one if there are new shards or new logs."""
         layout.compare_facts(facts, self._given_facts)
@@ -179,7 +186,8 @@ class Miner:
         follower, cursors, now_us = tenure.follower, tenure.follower.furthest, self._now_us()
         entered = sum(follower.window.outcomes[each] for each in _ENTERED)
         self._odometer.note_read(sum(cursors.values()), entered, now_us)
-        progress = Progress(cursors, follower.awaited, now_us, self._odometer.entered_us)
+        entered_us, terms = self._odometer.entered_us, mining_terms(self._settings)
+        progress = Progress(cursors, follower.awaited, now_us, entered_us, terms)
         report_progress(self._store, facts, tenure.shards, progress)
 
     def _is_backfill(self, tenure: Tenure) -> bool:

@@ -6,6 +6,7 @@ import msgspec
 
 from streamminer.pipeline.state.layout import shards_in_use
 from streamminer.ports import Store
+from streamminer.settings import Settings
 from streamminer.times import SECOND_US
 
 _PREFIX = "shard/"
@@ -23,6 +24,14 @@ class Progress(msgspec.Struct):
     """When it reported, or 0 if it has stopped."""
     entered_us: int = 0
     """When its window last took a message."""
+    mines_by: str = ""
+    """Its window and thresholds, in words."""
+
+
+def mining_terms(settings: Settings) -> str:
+    """Say what a miner mines by. Every miner of a pipeline should say the same."""
+    names = "window", "min_support", "min_count", "min_confidence", "min_lift"
+    return ", ".join(f"{name} {value}" for name in names if (value := getattr(settings, name)))
 
 
 def read_progress(facts: Mapping[str, str]) -> dict[int, Progress]:
