@@ -42,6 +42,27 @@ def test_records_and_hashes_have_the_documented_form(encoding, decode):
     assert stored.window == numbers | {"start": start, "end": end}
 
 
+@pytest.mark.parametrize("numbered_first", ["ab", "yz"])
+def test_new_rules_are_sent_though_old_ones_have_the_same_measures(numbered_first):
+    rig = Rig(window=100, min_count=50, republish_change="10%")
+    rig.run(baskets(numbered_first))
+    rig.run(baskets("yz") * 49 + baskets("ab") * 51)
+    rig.run(baskets("yz") * 50)
+    rig.assert_holds(["yz"] * 50 + ["ab"] * 50)
+
+
+def test_each_value_goes_with_its_key_from_page_to_page(monkeypatch):
+    monkeypatch.setattr("streamminer.listing._PAGE", 2)
+    rig, lists = Rig(min_confidence=0.1), ["abc"] * 2 + ["ab"] * 3 + ["bc"] * 7 + ["a"]
+    rig.run(baskets(*lists))
+    counts, rules = naive.itemsets(lists, 2), live(rig.take("rules"))
+    assert len(rules) == 12
+    for key, rule in rules.items():
+        _, antecedent, consequent = json.loads(key)
+        assert (rule["antecedent"], rule["consequent"]) == (antecedent, consequent)
+        assert rule["count"] == counts[tuple(sorted(antecedent + consequent))]
+
+
 def test_a_rule_is_sent_again_once_it_has_moved_from_what_was_last_sent():
     rig = Rig(min_confidence=0.9)
     rig.run(baskets("ab") * 50 + baskets("b") * 50)
