@@ -40,7 +40,10 @@ _HEADERS: dict[Role, list[str]] = {
     "item": [_CODES, "menuitem", f"(item|product|article)s?|item{_ID}", _NAMES, _LISTS],
     "code": [_CODES, f"item{_ID}|id|code", "item|product|article"],
     "name": [f"{_PRODUCT}?name", _NAMES, "title|label|item|product|article"],
-    "quantity": [f"({_PRODUCT}|{_RECEIPT}|net)?(quantity|qty|units)(sold|ordered|purchased)?"],
+    "quantity": [
+        f"({_PRODUCT}|{_RECEIPT}|net)?(quantity|qty|units)(sold|ordered|purchased)?",
+        "quantityrefund",  # WooCommerce's "Quantity (- Refund)"
+    ],
     "time": [
         f"{_EVENT}?(timestamp|datetime|ts)(utc)?|createdat",
         f"{_EVENT}at",
@@ -110,7 +113,7 @@ def header_evidence(cells: Sequence[str], settings: FileSettings) -> int:
 
 @lru_cache(maxsize=4)
 def _usual_headers(names: tuple[str, ...]) -> dict[Role, list[int]]:
-    keys = list(map(header_key, names))
+    keys = [header_key(name) + "no" * name.endswith("#") for name in names]
     found = {
         role: [at for each in usual for at, key in enumerate(keys) if each.fullmatch(key)]
         for role, usual in _PATTERNS.items()

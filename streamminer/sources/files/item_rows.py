@@ -2,6 +2,7 @@
 
 import shlex
 from functools import reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,10 @@ from streamminer.sources.files.numbers import readings, undecided
 from streamminer.sources.files.receipts import Receipts, listed, plural
 from streamminer.sources.files.recognition import is_total
 from streamminer.sources.files.refunds import signs, status_positions
-from streamminer.sources.files.restarts import split_by_store, split_by_time
+from streamminer.sources.files.restarts import continued, split_by_store, split_by_time
 from streamminer.sources.files.row_times import time_positions
 from streamminer.sources.files.spellings import as_items
-from streamminer.sources.files.tables import BLANK, Column, Table
+from streamminer.sources.files.tables import BLANK, Column, Table, as_text
 
 
 class _Layout(NamedTuple):
@@ -36,7 +37,7 @@ def item_position(table: Table, settings: FileSettings) -> int | None:
     """Find the column of items: the likeliest header among the fullest columns."""
     if settings.item_column:
         return named(table.names, settings.item_column, "--item-column")
-    return max(with_role(table.names, "item"), key=lambda at: _filled(table, at), default=None)
+    return max(_likely_items(table), key=lambda at: _filled(table, at), default=None)
 
 
 def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Receipts:
@@ -52,6 +53,8 @@ def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Re
         layout, columns = layout._replace(item=item), columns | {item: column}
     notes = [_description(table, layout)]
     items = as_items(columns[layout.item], notes, keep_case=settings.keep_case)
+    if layout.by_usual_id or len(settings.basket_column) == 1:
+        columns[layout.keys[0]] = continued(columns[layout.keys[0]], items, notes)
     used = _used_rows(table, items, [columns[at] for at in layout.keys], layout, notes)
     receipts = _receipt_numbers(table, layout, columns, dated, settings, notes)
     count = int(receipts.max(initial=BLANK)) + 1
@@ -74,13 +77,25 @@ def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Re
     return details.added_to(baskets, receipts, notes).without_empty()
 
 
+def _likely_items(table: Table) -> list[int]:
+    likely = with_role(table.names, "item")
+    return [at for at in likely if not _numbers_lines(table, at)] or likely
+
+
+def _numbers_lines(table: Table, position: int) -> bool:
+    """Whether a column goes 1, 2, 1, 2, 3, as an ``Item #`` does that is a place on the receipt."""
+    cells = [as_text(row[position]) for row in table.head]
+    numbers = [int(cell) if cell.isdecimal() and len(cell) < 6 else -1 for cell in cells if cell]
+    return numbers.count(1) > 1 and all(now in (1, last + 1) for last, now in pairwise(numbers))
+
+
 def _filled(table: Table, position: int) -> int:
     return sum(not isinstance(row[position], str) or row[position] != "" for row in table.head)
 
 
 def _fullest(table: Table, position: int, items: Column, key: Column) -> tuple[int, Column]:
     """Look again at the columns of items, if the one that the first rows chose has gaps."""
-    likely = with_role(table.names, "item")
+    likely = _likely_items(table)
     if len(likely) < 2 or not (items.codes[key.codes != BLANK] == BLANK).any():
         return position, items
     columns = zip(likely, table.columns(likely), strict=True)
@@ -141,7 +156,7 @@ def _description(table: Table, layout: _Layout) -> str:
     note = f"One item a row: receipts by {keys}, items from {listed([names[layout.item]])}"
     if layout.quantity is not None:
         note += f", quantities from {listed([names[layout.quantity]])}"
-    others = [at for at in with_role(names, "item") if at != layout.item and _filled(table, at)]
+    others = [at for at in _likely_items(table) if at != layout.item and _filled(table, at)]
     if not others:
         return f"{note}."
     flags = " or ".join(f"--item-column {_as_argument(names[at])}" for at in others[:3])

@@ -1,4 +1,4 @@
-"""Receipts that share an id, because each till counts for itself and starts again."""
+"""Where a receipt ends, if its id does not say: tills reuse ids, and reports print each once."""
 
 from functools import reduce
 from typing import Any
@@ -10,9 +10,22 @@ from streamminer.kernels import Int32s, Mask
 from streamminer.settings.files import FileSettings
 from streamminer.sources.files.grouping import mixed, number_pairs
 from streamminer.sources.files.receipts import listed, plural
+from streamminer.sources.files.recognition import is_total
 from streamminer.sources.files.row_times import NO_TIME, row_times
 from streamminer.sources.files.tables import BLANK, Column, Table
 from streamminer.times import HOUR_US
+
+
+def continued(ids: Column, items: Column, notes: list[str]) -> Column:
+    """Give an item with no id the one above it, if no id stands on more than one row."""
+    known = ids.codes != BLANK
+    if known.all() or not known[0] or np.count_nonzero(known) > len(ids.values):
+        return ids
+    sold = np.array([*(not is_total(value) for value in items.values), False])
+    below = ~known & sold[items.codes]
+    if below.any():
+        notes.append(f"Rows with no {listed([ids.name])} belong to the receipt above.")
+    return ids._replace(codes=np.where(below, _filled_down(ids.codes, known), ids.codes))
 
 
 def split_by_store(receipts: Int32s, stores: Column, notes: list[str]) -> Int32s:

@@ -41,6 +41,27 @@ Name,Financial Status,Lineitem quantity,Lineitem name,Lineitem sku,Cancelled at,
 #1005,paid,1,Tea,,,1-5
 #1005,,1,Scone,,,
 """,
+    "WooCommerce": """\
+Order Number,Order Status,Order Date,Item #,SKU,Item Name,Quantity (- Refund),Item Cost
+71,Completed,2026-03-02 09:00,1,,Latte,1,3.5
+71,Completed,2026-03-02 09:00,2,,Scone,1,2.5
+72,Completed,2026-03-02 09:05,1,,Latte,2,3.5
+72,Completed,2026-03-02 09:05,2,,Soup,0,5
+73,Cancelled,2026-03-02 09:06,1,,Soup,1,5
+74,Processing,2026-03-02 09:10,1,,Tea,1,2.5
+74,Processing,2026-03-02 09:10,2,403,Scone,1,2.5
+""",
+    "a report that prints each check's details once": """\
+Check #,Date,Shop,Item,Qty
+1,2026-03-02 09:00,north,Latte,1
+,,,Scone,1
+2,2026-03-02 09:05,south,Latte,2
+,,,Soup,1
+,,,Soup,-1
+3,2026-03-02 09:10,north,Tea,1
+,,,Scone,1
+,,,Total,6
+""",
     "Lightspeed": f"""\
 Date,Receipt Number,Line Type,Quantity,Details,Status,Sku
 2026-03-02 09:00,1,Sale,2,{"1 X Latte + " * 50}1 X Scone,CLOSED,
