@@ -1,8 +1,10 @@
 """Baskets from whatever a caller has: a file, a data frame or lists."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from os import PathLike
@@ -37,19 +39,41 @@ def read_baskets(source: Any, **settings: Any) -> Baskets:
     """
     parsed = parse(ReadingSettings, settings)
     if isinstance(source, str | PathLike):
-        source = read_receipts(source, parsed, times=False).baskets
+        with in_keywords():
+            source = read_receipts(source, parsed, times=False).baskets
     return ItemRules(parsed).apply(as_baskets(source, parsed))
 
 
 def as_baskets(source: Any, settings: FileSettings) -> Baskets:
     """Take ``Baskets``, a pandas or Polars frame, or lists."""
-    if isinstance(source, Baskets):
-        return source
+    return as_receipts(source, None, settings, times=False).baskets
+
+
+def as_receipts(source: Any, timestamps: Any, settings: FileSettings, *, times: bool) -> Receipts:
+    """The same, with the times that are given, or else a frame's own if ``times`` are wanted."""
     if isinstance(source, str | PathLike):
         raise InputError("expected baskets, not text or a path; read a file with read_baskets")
     if is_frame(source):
-        return _noted(read_frame(source, settings)).baskets
-    return Baskets.from_lists(source)
+        with in_keywords():
+            receipts = _noted(read_frame(source, settings, times=times and timestamps is None))
+    else:
+        baskets = source if isinstance(source, Baskets) else Baskets.from_lists(source)
+        receipts = Receipts(baskets, None, None, [])
+    if timestamps is None:
+        return receipts
+    times_us = as_times_us(timestamps, len(receipts.baskets), settings.timezone)
+    return receipts._replace(times_us=times_us)
+
+
+@contextmanager
+def in_keywords() -> Iterator[None]:
+    """Spell the flags that an error names as Python does: ``shape="onehot"``, ``item_column``."""
+    try:
+        yield
+    except InputError as error:
+        text = re.sub(r"(--(?:shape|date-order|decimal)) (\w+)", r'\1="\2"', str(error))
+        text = re.sub(r"(?<= )--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), text)
+        raise InputError(text) from None
 
 
 def as_times_us(timestamps: Any, size: int, zone: tzinfo) -> Int64s:

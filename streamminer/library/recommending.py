@@ -13,7 +13,7 @@ from streamminer.baskets import Baskets
 from streamminer.catalog import Catalog
 from streamminer.errors import InputError
 from streamminer.library.backlog import Backlog, joined
-from streamminer.library.reading import ReadingSettings, as_baskets, as_times_us, read_receipts
+from streamminer.library.reading import ReadingSettings, as_receipts, in_keywords, read_receipts
 from streamminer.recommend import Model, Report, fit
 from streamminer.recommend.history import MAX_LINES, instructive
 from streamminer.settings import Settings, WindowSettings, parse
@@ -45,11 +45,10 @@ def evaluate(baskets: Any, timestamps: Any = None, *, limit: int = 5, **settings
     if isinstance(baskets, str | PathLike):
         if timestamps is not None:
             raise InputError("a file brings its own timestamps: name them with time_column")
-        receipts = read_receipts(baskets, parsed, times=True)
+        with in_keywords():
+            receipts = read_receipts(baskets, parsed, times=True)
     else:
-        given, zone = as_baskets(baskets, parsed), parsed.timezone
-        times_us = None if timestamps is None else as_times_us(timestamps, len(given), zone)
-        receipts = Receipts(given, times_us, None, [])
+        receipts = as_receipts(baskets, timestamps, parsed, times=True)
     return evaluate_receipts(receipts, parsed, limit, lambda done, total: None)
 
 

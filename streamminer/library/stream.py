@@ -12,7 +12,7 @@ from streamminer.drift import Status
 from streamminer.errors import InputError
 from streamminer.kernels import Int64s
 from streamminer.library.drifting import LazyMonitor
-from streamminer.library.reading import ReadingSettings, as_baskets, as_times_us
+from streamminer.library.reading import ReadingSettings, as_receipts
 from streamminer.library.recommending import LazyModel
 from streamminer.mining.support import Support
 from streamminer.recommend import Recommendation
@@ -65,12 +65,12 @@ class StreamMiner:
         """Add ``Baskets``, lists or a data frame, with a time each or one time for all.
 
         Times are datetimes or epoch seconds, taken at face value: the newest ends the window.
-        Without any, baskets are as of now.
+        A frame brings its own to a time window. Without any, baskets are as of now.
         """
-        given, dated = as_baskets(baskets, self._settings), timestamps is not None
-        if dated:
-            times_us = as_times_us(timestamps, len(given), self._settings.timezone)
-        else:
+        wanted = self._settings.window.timed or bool(self._settings.time_column)
+        given, times_us, *_ = as_receipts(baskets, timestamps, self._settings, times=wanted)
+        dated = times_us is not None
+        if times_us is None:
             times_us = np.full(len(given), time.time_ns() // 1_000)
         counted = self._items.count(given)
         if counted is not given:

@@ -58,3 +58,10 @@ def test_a_path_may_start_at_home(result, tmp_path, monkeypatch):
 def test_a_habit_from_another_library_is_told_what_works(result, mistake, advice):
     with pytest.raises(sm.InputError, match=advice):
         mistake(result)
+
+
+def test_an_error_about_a_file_names_keywords_and_not_flags(tmp_path):
+    path = tmp_path / "sales--new.csv"
+    path.write_text("id,ware\n1,tea\n1,jam\n")
+    with pytest.raises(sm.InputError, match=r'sales--new.* pass item_column .* shape="onehot"'):
+        sm.read_baskets(path)

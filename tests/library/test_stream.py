@@ -185,3 +185,27 @@ def test_a_restored_miner_goes_on_by_itself_to_the_same_results(restore):
     expected = list(answers(miner, *rest))
     assert list(answers(restored, *rest)) == expected
     assert all(expected[-1])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("spelled", [str, lambda time: time])
+def test_a_frame_brings_its_own_times_to_a_time_window(frame, spelled):
+    times = [spelled(NOON + timedelta(days)) for days in (0, 0, 9, 9)]
+    sales = frame({"order": [1, 1, 2, 2], "date": times, "item": ["gin", "tonic", "tea", "milk"]})
+    dated, given = sm.StreamMiner(window="7d", min_count=1), sm.StreamMiner(window="7d")
+    dated.add(sales), given.add(sales, timestamps=NOON)
+    assert {rule.antecedent for rule in dated.refresh().rules} == {("tea",), ("milk",)}
+    assert given.refresh().n_baskets == 2
+
+
+def test_dates_that_could_be_read_two_ways_stop_only_a_time_window():
+    sales = pd.DataFrame({"order": [1, 2], "date": ["01/02/2026", "01/03/2026"], "item": "tea"})
+    sm.StreamMiner(window=10).add(sales)
+    with pytest.raises(sm.InputError, match=r'^the data frame: row 0 .* pass date_order="dmy" or'):
+        sm.StreamMiner(window="7d").add(sales)
+
+
+def test_an_empty_list_in_a_frame_has_the_time_of_its_row():
+    miner = sm.StreamMiner(window="7d")
+    miner.add(pd.DataFrame({"time": [NOON] * 3, "items": [["tea"], [], ["jam"]]}))
+    assert miner.refresh().n_baskets == 3

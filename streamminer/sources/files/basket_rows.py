@@ -39,7 +39,8 @@ def read_lists(table: Table, position: int, details: Details, settings: FileSett
     notes = [f"One basket a row, listed in {listed([table.names[position]])}."]
     if any(is_list(row[position]) for row in table.head):
         details.read_with([])
-        return _described(table.lists(position), details, notes)
+        baskets = table.lists(position)  # An empty list counts too, and so needs its time.
+        return details.added_to(baskets, np.arange(len(baskets), dtype=np.int32), notes)
     statuses = status_positions(table, position)
     columns = details.read_with([position, *statuses])
     column, rows = columns[position], np.arange(len(columns[position].codes), dtype=np.int32)

@@ -55,17 +55,14 @@ def read_file(path: str | Path, settings: FileSettings, *, times: bool) -> Recei
         return receipts
 
 
-def read_frame(frame: Any, settings: FileSettings) -> Receipts:
-    """Read a pandas or Polars frame of any shape. Its times are not read."""
-    try:
+def read_frame(frame: Any, settings: FileSettings, *, times: bool = False) -> Receipts:
+    """Read a pandas or Polars frame of any shape, and its times if they are asked for."""
+    with naming("the data frame"):
         if _is_from(frame, "pandas", "DataFrame"):
-            return read_table(PandasTable(frame), settings, times=False)
+            return read_table(PandasTable(frame), settings, times=times)
         from streamminer.sources.files.polars_tables import PolarsTable
 
-        return read_table(PolarsTable(frame), settings, times=False)
-    except InputError as error:
-        keywords = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), str(error))
-        raise InputError(f"the data frame: {keywords}") from None
+        return read_table(PolarsTable(frame), settings, times=times)
 
 
 def is_frame(value: object) -> bool:

@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import streamminer as sm
 from streamminer.errors import InputError
 from streamminer.settings.files import FileSettings
 from streamminer.sources.files import is_frame, read_frame
@@ -88,7 +89,7 @@ def test_an_id_that_comes_back_on_another_day_is_another_receipt(make):
 def test_unusual_names_are_asked_for_as_keywords(make):
     frame = make({"bon": [1, 1, 2], "ware": ["tea", "jam", "tea"]})
     with pytest.raises(InputError, match="pass item_column with one of: bon, ware"):
-        baskets(frame)
+        sm.read_baskets(frame)
     assert baskets(frame, basket_column=("bon",), item_column="ware") == [("jam", "tea"), ("tea",)]
 
 
