@@ -1,6 +1,5 @@
 """The commands that look at a pipeline."""
 
-import difflib
 import logging
 import time
 from collections.abc import Iterator
@@ -32,13 +31,18 @@ def rules(settings: Settings, segment: str, form: str | None, output: Path | Non
 
     \b
     Example:
-      streamminer rules -o rules.csv
+      streamminer rules --where 'confidence>=50%' -o rules.csv
     """
     from streamminer.cli import views
     from streamminer.cli.output import Output
     from streamminer.pipeline.state.snapshot import read_snapshot
     from streamminer.sources.items import ItemRules
 
+    given = click.get_current_context().params
+    for measure in "support", "count", "confidence", "lift":
+        if (bound := given[f"min_{measure}"]) not in (None, "auto", "none"):
+            advice = f"to narrow its rules, pass --where '{measure}>={bound}'"
+            log.warning("--min-%s is for the miner; %s.", measure, advice)
     out, items = Output(form, output), ItemRules(settings)
     with published(settings, segment) as (store, report):
         snapshot = read_snapshot(store, report["segment"])
@@ -160,12 +164,9 @@ def published(settings: Settings, segment: str) -> Iterator[tuple[Store, dict[st
 
 
 def _note_unknown(items: set[str], store: Store) -> None:
+    from streamminer.cli.views import note_unknown
     from streamminer.pipeline.state.stored import read_model
 
     if items and (model := read_model(store, ALL)):
-        known = [*map(str, model.items)]
-        folded = {item.casefold(): item for item in known}
-        for item in sorted(items - {*known}):
-            nearest = difflib.get_close_matches(item.casefold(), folded, n=1)
-            advice = f"; did you mean {folded[nearest[0]]!r}?" if nearest else "."
-            log.info("The model has seen no %r in the window%s", item, advice)
+        for item in sorted(items - {*map(str, model.items)}):
+            note_unknown(item, model.items, f"The model has seen no {item!r} in the window")

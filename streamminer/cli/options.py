@@ -5,7 +5,7 @@ import functools
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -110,6 +110,8 @@ def command(
             flags = {name: value for name, value in flags.items() if value not in (None, ())}
             with _exit_codes():
                 settings = Settings(**load(flags, os.environ, config, own))
+                read = options.get("file"), *options.get("sides", ()), settings.catalog
+                _refuse_to_replace(read, options.get("output"))
             if service:
                 start_service_log(settings, str(made.name))
             else:
@@ -175,6 +177,12 @@ def _failure_logged() -> Iterator[None]:
     except click.ClickException as failure:
         log.critical("%s", failure.message)
         raise click.exceptions.Exit(failure.exit_code) from None
+
+
+def _refuse_to_replace(inputs: Iterable[str | None], output: Path | None) -> None:
+    for path in filter(None, inputs):
+        if output and output.exists() and Path(path).exists() and output.samefile(path):
+            raise InputError(f"{path} is an input, and -o would replace it; name another file")
 
 
 def _names(group: Any) -> list[str]:

@@ -1,10 +1,13 @@
 """Results as the commands show them: the best few for people, and all of them otherwise."""
 
+import difflib
 import logging
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from streamminer.catalog import any_of
 from streamminer.cli.output import Output, print_table
 from streamminer.itemsets import Itemsets
 from streamminer.listing import Listing
@@ -45,6 +48,8 @@ def show_rules(
 ) -> None:
     """Give the rules that pass, in order. A table folds away those with no lift."""
     kept = rules.filtered(filters, items.catalog)
+    if not len(kept):
+        _note_no_rules(kept, filters)
     if out.form != "table":
         out.write(kept.column_pages(out.form))
         return
@@ -126,6 +131,23 @@ def show_evaluation(report: "Report", out: Output) -> None:
 def tally(counts: Mapping[str, int]) -> str:
     """Write counts by outcome in one line."""
     return ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "none"
+
+
+def note_unknown(item: str, known: Iterable[object], finding: str) -> None:
+    """Say that an item was not found, and which of the known ones was probably meant."""
+    folded = {str(each).casefold(): str(each) for each in known}
+    nearest = difflib.get_close_matches(item.casefold(), folded, n=1)
+    log.info("%s%s", finding, f"; did you mean {folded[nearest[0]]!r}?" if nearest else ".")
+
+
+def _note_no_rules(rules: Rules, filters: FilterSettings) -> None:
+    known = rules.tree.items
+    for wanted in *filters.with_item, *filters.with_antecedent, *filters.with_consequent:
+        labels = chain.from_iterable(map(rules.catalog.labels, known))
+        if not any(map(any_of([wanted]).match, labels)):
+            note_unknown(str(wanted), known, f"No item matches {wanted!r}")
+            return
+    log.info("No rule is left: mining at a lower support or confidence may find some.")
 
 
 def _reason(because: dict[str, Any] | None) -> str:

@@ -150,3 +150,30 @@ def test_a_long_replay_never_takes_its_own_rules_for_another_writers(monkeypatch
     monkeypatch.setattr("streamminer.pipeline.miner.audit._LOOK_EVERY_US", 0)
     assert call(*replay).stdout == quick
     assert "another writer" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("mine", "sales.csv"),
+        ("drift", "nine.csv", "sales.csv"),
+        ("mine", "nine.csv", "--catalog", "sales.csv"),
+    ],
+)
+def test_output_never_replaces_an_input(arguments):
+    result = call(*arguments, "-o", str(Path("sales.csv").resolve()))
+    assert (result.exit_code, Path("sales.csv").read_text()) == (2, SALES)
+    assert "sales.csv is an input" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "note"),
+    [
+        (("--min-support", "1", "-o", "rules.csv"), "No rule is left: mining at a lower support"),
+        (("--with-antecedent", "vid*"), "No rule is left: mining at a lower support"),
+        (("--with-antecedent", "book"), "No item matches 'book'; did you mean 'Books'?"),
+    ],
+)
+def test_no_rules_come_with_a_reason(flags, note, caplog):
+    assert call("mine", "nine.csv", *flags).exit_code == 0
+    assert note in caplog.text

@@ -150,3 +150,8 @@ def test_a_reader_that_stops_early_gets_results_and_causes_no_error():
         notes = mine.stderr.read()
         assert mine.wait() == 0
     assert notes.endswith("3 baskets; minimum count 2 (66.7%).\n")
+
+
+def test_rules_says_that_a_threshold_is_the_miners(caplog):
+    call("rules", "--min-confidence", "90%")
+    assert "is for the miner; to narrow its rules, pass --where 'confidence>=90%'" in caplog.text
