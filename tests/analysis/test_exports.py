@@ -1,6 +1,7 @@
 import csv
 import json
 import logging
+import os
 import subprocess
 import sys
 import zipfile
@@ -12,7 +13,7 @@ from python_calamine import CalamineWorkbook
 
 import streamminer as sm
 from streamminer import listing
-from streamminer.analysis.exports import FORMS
+from streamminer.analysis.exports import FORMS, creating
 from streamminer.cli import views
 from streamminer.cli.output import Output
 from streamminer.settings import FilterSettings, ItemSettings, parse
@@ -131,3 +132,26 @@ def test_a_table_says_what_it_leaves_out(capsys, caplog, filters, note):
         views.show_rules(rules, Output(None, None), items, parse(FilterSettings, filters))
     assert note in caplog.text
     assert ("0.67" in capsys.readouterr().out) == bool(filters)
+
+
+def test_a_write_that_is_cut_short_leaves_the_earlier_file_and_no_other(tmp_path):
+    (path := tmp_path / "rules.json").write_text("earlier")
+    with pytest.raises(KeyboardInterrupt), creating(path, "json"):
+        raise KeyboardInterrupt
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_file_that_is_written_again_keeps_its_links_and_stays_private(tmp_path):
+    (path := tmp_path / "private.json").touch(0o600)
+    (link := tmp_path / "latest.json").symlink_to(path)
+    with creating(link, "json") as stream:
+        stream.write(b"[]")
+    assert (link.is_symlink(), path.read_text(), path.stat().st_mode & 0o777) == (True, "[]", 0o600)
+
+
+def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(path := tmp_path / "rules.json")
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        with creating(path, "json") as stream:
+            stream.write(b"[]")
+        assert pipe.read() == b"[]"
