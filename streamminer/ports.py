@@ -22,8 +22,11 @@ class NoTopicError(StateError):
     """A topic does not exist."""
 
     def __init__(self, topic: str, where: str = "") -> None:
-        super().__init__(f"the topic {topic} does not exist{where}")
+        super().__init__(topic, where)  # A child process's error is made again from these.
         self.topic = topic
+
+    def __str__(self) -> str:
+        return "the topic {} does not exist{}".format(*self.args)
 
 
 class OutOfRangeError(StateError):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from streamminer.ports import NoTopicError
 from tests.servers import free_port, wait_until
 
 TOKEN = "a-token-that-must-not-show"
@@ -132,6 +134,11 @@ def test_a_childs_error_is_the_commands(start):
     code, log = start("run", mapping='{"items": "a[["}').end()
     assert code == 2
     assert log[-1]["message"].startswith("mapping: items:")
+
+
+def test_a_childs_error_reads_as_it_was_raised():
+    error = pickle.loads(pickle.dumps(NoTopicError("orders", " on Kafka")))
+    assert (str(error), error.topic) == ("the topic orders does not exist on Kafka", "orders")
 
 
 def test_a_health_port_in_use_is_named(start):

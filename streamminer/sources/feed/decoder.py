@@ -19,6 +19,7 @@ from streamminer.sources.feed.expressions import Column
 from streamminer.sources.feed.keys import basket_keys, line_keys, receipt_keys
 from streamminer.sources.feed.layout import Layout
 from streamminer.sources.feed.parsing import Parser
+from streamminer.sources.feed.presets import PRESETS
 from streamminer.sources.feed.purchases import NOT_A_QUANTITY, purchases
 from streamminer.sources.feed.scalars import Names, flags, lengths, numbers, spell_flags
 from streamminer.sources.feed.shapes import LISTS, Object
@@ -29,7 +30,10 @@ from streamminer.times import DAY_US
 
 Fields = NDArray[Any]
 
-_NO_ITEMS = "No list of items, item or void was found: check the format, mapping or preset."
+_NO_ITEMS = (
+    "No list of items, item or void was found: check the format, "
+    f"and the mapping or preset ({', '.join(PRESETS)})."
+)
 _TOO_MANY_ITEMS = f"The receipt has over {MAX_BASKET_ITEMS:,} items."
 
 
