@@ -14,7 +14,7 @@ from streamminer.analysis.fisher import log_p_values
 from streamminer.kernels import Floats, Int64s
 from streamminer.nodes import ROOT, Nodes
 
-_Z = 1.959963984540054  # Standard deviations to each end of a 95% interval.
+Z_95 = 1.959963984540054  # Standard deviations to each end of a 95% interval.
 _LENGTHS = {"antecedent_length": 0, "consequent_length": 1, "length": -1}
 
 
@@ -60,9 +60,10 @@ def _lift_bound(c: Counts, z: float) -> Floats:
     return np.asarray(_lift(c) * np.exp(z * np.sqrt(variance.clip(0))))
 
 
-def _wilson_low(hits: Int64s, trials: Int64s) -> Floats:
-    spread = _Z * np.sqrt(_Z**2 + 4 * hits * (1 - hits / trials))
-    return np.asarray(2 * hits * (hits / trials) / (2 * hits + _Z**2 + spread))
+def wilson_low(hits: Int64s | Floats, trials: Int64s | int) -> Floats:
+    """The lower end of Wilson's 95% interval. The upper is 1 less that of the misses."""
+    spread = Z_95 * np.sqrt(Z_95**2 + 4 * hits * (1 - hits / trials))
+    return np.asarray(2 * hits * (hits / trials) / (2 * hits + Z_95**2 + spread))
 
 
 def _zhangs_metric(c: Counts) -> Floats:
@@ -88,11 +89,11 @@ FORMULAS: dict[str, Callable[[Counts], NDArray[Any]]] = {
     "antecedent_support": lambda c: c.left / c.n,
     "consequent_support": lambda c: c.right / c.n,
     "confidence": lambda c: c.both / c.left,
-    "confidence_low": lambda c: _wilson_low(c.both, c.left),
-    "confidence_high": lambda c: 1 - _wilson_low(c.left - c.both, c.left),
+    "confidence_low": lambda c: wilson_low(c.both, c.left),
+    "confidence_high": lambda c: 1 - wilson_low(c.left - c.both, c.left),
     "lift": _lift,
-    "lift_low": lambda c: _lift_bound(c, -_Z),
-    "lift_high": lambda c: _lift_bound(c, _Z),
+    "lift_low": lambda c: _lift_bound(c, -Z_95),
+    "lift_high": lambda c: _lift_bound(c, Z_95),
     "leverage": lambda c: c.excess / c.n**2,
     "conviction": lambda c: _ratio(c.left * (c.n - c.right), c.n * (c.left - c.both), 1),
     "certainty": lambda c: _ratio(c.excess, c.left * (c.n - c.right), 0),

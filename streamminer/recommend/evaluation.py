@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamminer.analysis.measures import Z_95, wilson_low
 from streamminer.baskets import Baskets, Item
 from streamminer.errors import InputError
 from streamminer.kernels import Int64s
@@ -20,7 +21,6 @@ from streamminer.settings.values import WindowSize
 
 _LATER_SHARE = 0.2
 _FEWEST_FOR_RULE = 5
-_Z_95 = 1.96
 
 Ranking = Callable[[Sequence[Item], int], list[Item]]
 """Gives at most so many items for a cart, best first."""
@@ -153,9 +153,8 @@ def _quality(name: str, lists: list[list[Item]], hidden: list[Item], items_sold:
 
 def _wilson(total: float, trials: int) -> Estimate:
     """Wilson's interval, which errs on the wide side for outcomes between 0 and 1."""
-    centre, scale = total + _Z_95**2 / 2, trials + _Z_95**2
-    margin = _Z_95 * math.sqrt(total * (1 - total / trials) + _Z_95**2 / 4)
-    return _share(total / trials, (centre - margin) / scale, (centre + margin) / scale)
+    hits, misses = wilson_low(np.array([total, trials - total]), trials).tolist()
+    return _share(total / trials, hits, 1 - misses)
 
 
 def _coverage(lists: list[list[Item]], items_sold: int) -> Estimate:
@@ -163,7 +162,7 @@ def _coverage(lists: list[list[Item]], items_sold: int) -> Estimate:
     offers = Counter(chain.from_iterable(lists))
     losses = [sum(offers[item] == 1 for item in items) for items in lists]
     value = len(offers) / items_sold
-    margin = _Z_95 * math.sqrt(np.var(losses) * (len(lists) - 1)) / items_sold
+    margin = Z_95 * math.sqrt(np.var(losses) * (len(lists) - 1)) / items_sold
     return _share(value, value - margin, value + margin)
 
 
