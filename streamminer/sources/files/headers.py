@@ -14,7 +14,7 @@ from streamminer.sources.files.receipts import listed
 
 Role = Literal[
     "receipt", "customer", "store", "item", "code", "name", "quantity", "time", "date", "slot",
-    "status", "cancelled", "void",
+    "status", "cancelled", "void", "line",
 ]  # fmt: skip
 
 _ID = "(id|no|nr|num|number|code|key|ref|reference|uuid)"
@@ -40,10 +40,7 @@ _HEADERS: dict[Role, list[str]] = {
     "item": [_CODES, "menuitem", f"(item|product|article)s?|item{_ID}", _NAMES, _LISTS],
     "code": [_CODES, f"item{_ID}|id|code", "item|product|article"],
     "name": [f"{_PRODUCT}?name", _NAMES, "title|label|item|product|article"],
-    "quantity": [
-        f"({_PRODUCT}|{_RECEIPT}|net)?(quantity|qty|units)(sold|ordered|purchased)?",
-        "quantityrefund",  # WooCommerce's "Quantity (- Refund)"
-    ],
+    "quantity": [f"({_PRODUCT}|{_RECEIPT}|net)?(quantity|qty|units)(sold|ordered|purchased)?"],
     "time": [
         f"{_EVENT}?(timestamp|datetime|ts)(utc)?|createdat",
         f"{_EVENT}at",
@@ -54,11 +51,14 @@ _HEADERS: dict[Role, list[str]] = {
     "status": [f"({_RECEIPT}|sale|event|line|financial|payment)?(type|status)"],
     "cancelled": ["(is)?cancell?ed(at)?"],
     "void": ["(is)?void(ed)?"],
+    "line": ["item(no|nr|num|number)"],  # An item's code, or else its place on the receipt.
 }
 _PATTERNS = {role: list(map(re.compile, usual)) for role, usual in _HEADERS.items()}
 
 # Zettle's and Lightspeed's headers for items say too little, except beside these others.
 _VAGUE_ITEMS = ("name", "variant"), ("details", "linetype")
+
+_LESS_REFUNDS = re.compile(r"\(- ?refund\)$", re.IGNORECASE)  # WooCommerce's quantity is net.
 
 _LONGEST_HEADER = 200
 
@@ -113,9 +113,15 @@ def header_evidence(cells: Sequence[str], settings: FileSettings) -> int:
 
 @lru_cache(maxsize=4)
 def _usual_headers(names: tuple[str, ...]) -> dict[Role, list[int]]:
-    keys = [header_key(name) + "no" * name.endswith("#") for name in names]
+    keys = [header_key(_LESS_REFUNDS.sub("", name)) for name in names]
+    # A "#" is the word "number", or only repeats it.
+    spellings = [
+        (at, key + ending)
+        for at, key in enumerate(keys)
+        for ending in (("", "no") if names[at].endswith("#") else ("",))
+    ]
     found = {
-        role: [at for each in usual for at, key in enumerate(keys) if each.fullmatch(key)]
+        role: [at for each in usual for at, key in spellings if each.fullmatch(key)]
         for role, usual in _PATTERNS.items()
     }
     if {"name", "lineitemname"} <= {*keys}:  # Shopify gives other ids on an order's first row only.

@@ -22,6 +22,8 @@ from streamminer.sources.files.row_times import time_positions
 from streamminer.sources.files.spellings import as_items
 from streamminer.sources.files.tables import BLANK, Column, Table, as_text
 
+_LONGEST_LINE_STEP = 3  # A line that was struck out leaves a gap.
+
 
 class _Layout(NamedTuple):
     keys: list[int]
@@ -49,11 +51,11 @@ def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Re
     wanted = [*layout.keys, *layout.stores, layout.item, *quantity, *statuses]
     columns = details.read_with(wanted, dated)
     if not settings.item_column:
-        item, column = _fullest(table, layout.item, columns[layout.item], columns[layout.keys[0]])
+        item, column = _fullest(table, layout, columns[layout.item], columns[layout.keys[0]])
         layout, columns = layout._replace(item=item), columns | {item: column}
     notes = [_description(table, layout)]
     items = as_items(columns[layout.item], notes, keep_case=settings.keep_case)
-    if layout.by_usual_id or len(settings.basket_column) == 1:
+    if _may_be_merged(table, layout):
         columns[layout.keys[0]] = continued(columns[layout.keys[0]], items, notes)
     used = _used_rows(table, items, [columns[at] for at in layout.keys], layout, notes)
     receipts = _receipt_numbers(table, layout, columns, dated, settings, notes)
@@ -79,27 +81,39 @@ def read_item_rows(table: Table, details: Details, settings: FileSettings) -> Re
 
 def _likely_items(table: Table) -> list[int]:
     likely = with_role(table.names, "item")
-    return [at for at in likely if not _numbers_lines(table, at)] or likely
+    places = [at for at in with_role(table.names, "line") if _numbers_lines(table, at)]
+    return [at for at in likely if at not in places] or likely
 
 
 def _numbers_lines(table: Table, position: int) -> bool:
     """Whether a column goes 1, 2, 1, 2, 3, as an ``Item #`` does that is a place on the receipt."""
     cells = [as_text(row[position]) for row in table.head]
     numbers = [int(cell) if cell.isdecimal() and len(cell) < 6 else -1 for cell in cells if cell]
-    return numbers.count(1) > 1 and all(now in (1, last + 1) for last, now in pairwise(numbers))
+    steps = (now - last for last, now in pairwise(numbers) if now != 1)
+    return numbers[:1] == [1] and all(0 < step <= _LONGEST_LINE_STEP for step in steps)
 
 
 def _filled(table: Table, position: int) -> int:
     return sum(not isinstance(row[position], str) or row[position] != "" for row in table.head)
 
 
-def _fullest(table: Table, position: int, items: Column, key: Column) -> tuple[int, Column]:
+def _may_be_merged(table: Table, layout: _Layout) -> bool:
+    """Whether a row with no key may go on from the last: one with no customer is a stranger's."""
+    first, *others = layout.keys
+    return layout.by_usual_id or (not others and first in with_role(table.names, "receipt"))
+
+
+def _fullest(table: Table, layout: _Layout, items: Column, key: Column) -> tuple[int, Column]:
     """Look again at the columns of items, if the one that the first rows chose has gaps."""
+
+    def sold(column: Column) -> int:
+        ids = continued(key, column, []) if _may_be_merged(table, layout) else key
+        return int(np.count_nonzero((column.codes != BLANK) & (ids.codes != BLANK)))
+
     likely = _likely_items(table)
-    if len(likely) < 2 or not (items.codes[key.codes != BLANK] == BLANK).any():
-        return position, items
-    columns = zip(likely, table.columns(likely), strict=True)
-    return max(columns, key=lambda each: int((each[1].codes[key.codes != BLANK] != BLANK).sum()))
+    if len(likely) < 2 or BLANK not in items.codes:
+        return layout.item, items
+    return max(zip(likely, table.columns(likely), strict=True), key=lambda each: sold(each[1]))
 
 
 def _receipt_numbers(
@@ -186,7 +200,8 @@ def _used_rows(
             if not is_total(items.values[items.codes[row]]):
                 raise InputError(
                     f"row {table.first_row + row:,} has an item but no {keys[0].name}; fill it in,"
-                    f" or pass --basket-column {_as_argument(keys[0].name)} to leave such rows out"
+                    " under merged cells too; or, if such rows are no sales,"
+                    f" pass --basket-column {_as_argument(keys[0].name)} to leave them out"
                 )
     _note_rows(notes, orphans, f"with no {' or no '.join(listed([key.name]) for key in keys)}")
     used: Mask = has_item & has_key

@@ -19,10 +19,14 @@ from streamminer.times import HOUR_US
 def continued(ids: Column, items: Column, notes: list[str]) -> Column:
     """Give an item with no id the one above it, if no id stands on more than one row."""
     known = ids.codes != BLANK
-    if known.all() or not known[0] or np.count_nonzero(known) > len(ids.values):
+    if known.all():
+        return ids
+    if ids.name in ids.values:  # A page's header may stand within a receipt.
+        known &= ids.codes != list(ids.values).index(ids.name)
+    if not known[0] or np.bincount(ids.codes[known]).max() > 1:
         return ids
     sold = np.array([*(not is_total(value) for value in items.values), False])
-    below = ~known & sold[items.codes]
+    below = (ids.codes == BLANK) & sold[items.codes]
     if below.any():
         notes.append(f"Rows with no {listed([ids.name])} belong to the receipt above.")
     return ids._replace(codes=np.where(below, _filled_down(ids.codes, known), ids.codes))

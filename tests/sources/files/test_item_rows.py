@@ -142,3 +142,58 @@ def test_a_plain_id_that_repeats_is_the_receipt(baskets):
 def test_rows_sorted_by_a_name_with_a_comma_are_not_lists(baskets):
     rows = (f'{at},"{item}"\n' for item in ("apples, red", "jam", "tea") for at in range(250))
     assert baskets("receipt,item\n" + "".join(rows)) == ["apples, red+jam+tea"] * 250
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Customer,Invoice No#,Item\nann,1,tea\nann,2,jam\n", ["tea", "jam"]),
+        ("Order ID #,Store ID#,Item ID#\n1,north,tea\n1,south,jam\n", ["tea", "jam"]),
+        ("Check #,Item,Qty #\n1,tea,1\n1,jam,1\n1,jam,-1\n", ["tea"]),
+    ],
+)
+def test_a_number_sign_stands_for_that_word_or_for_nothing(baskets, text, expected):
+    assert baskets(text) == expected
+
+
+def test_a_refunded_quantity_is_not_the_quantity_sold(baskets):
+    assert baskets("Order,Item,Quantity Refund\n1,tea,0\n1,jam,0\n") == ["jam+tea"]
+
+
+@pytest.mark.parametrize(
+    ("header", "numbers", "expected"),
+    [
+        ("Item #", (1, 2, 3), "bun+jam+tea"),
+        ("Item No", (1, 3, 4), "bun+jam+tea"),
+        ("Item No", (1, 50, 70), "1+50+70"),
+        ("product_id", (1, 2, 3), "1+2+3"),
+    ],
+)
+def test_only_an_item_number_can_be_a_place_on_the_receipt(baskets, header, numbers, expected):
+    text = "Order,{},Item Name\n7,{},tea\n7,{},jam\n7,{},bun\n".format(header, *numbers)
+    assert baskets(text) == [expected]
+
+
+def test_rows_with_no_customer_do_not_join_the_customer_above(baskets):
+    text = "Customer,Item\nann,tea\n,beer\nbob,jam\n,wine\n"
+    assert baskets(text, basket_column="Customer") == ["tea", "jam"]
+    assert baskets(text.replace("Customer", "Bill"), basket_column="Bill") == [
+        "beer+tea",
+        "jam+wine",
+    ]
+
+
+def test_merged_cells_may_run_over_a_page(baskets):
+    pages = "1,tea\n,jam\n2,bun\n", ",egg\n3,oil\n", ",rye\n"
+    text = "".join(f"Receipt,Item\n{page}" for page in pages)
+    assert baskets(text) == ["jam+tea", "bun+egg", "oil+rye"]
+
+
+def test_a_late_item_with_no_code_is_kept_under_merged_cells(baskets):
+    rows = "".join(f"{order},A1,tea\n,A2,jam\n" for order in range(3_000))
+    assert baskets(f"Order,SKU,Item Name\n{rows}9999,A1,tea\n,,cake\n")[-1] == "cake+tea"
+
+
+def test_a_row_of_totals_does_not_make_names_fuller_than_codes(baskets):
+    rows = "".join(f"{order},A1,tea\n,A2,jam\n" for order in range(3_000))
+    assert baskets(f"Order,SKU,Item Name\n{rows},,Total\n")[-1] == "A1+A2"
