@@ -2,8 +2,8 @@
 
 import codecs
 import logging
-import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -47,28 +47,17 @@ def check_fits(rows: int, form: str) -> None:
 
 @contextmanager
 def creating(path: Path, form: str) -> Iterator[IO[bytes]]:
-    """Open a file for writing. It takes an earlier one's place only once it is whole."""
+    """Open a file for writing. An earlier one is left alone until the new contents are whole."""
     try:
-        is_device = path.exists() and not path.is_file()
-        with path.open("wb") if is_device else _replacing(path.resolve()) as stream:
-            stream.write(EXCEL_MARK if form in ("csv", "tsv") else b"")
-            yield stream
+        with tempfile.TemporaryFile() as draft:
+            draft.write(EXCEL_MARK if form in ("csv", "tsv") else b"")
+            yield draft
+            draft.seek(0)
+            # Unlike a rename, a copy keeps the owner and links, and suits a pipe or /dev/stdout.
+            with path.open("wb") as stream:
+                shutil.copyfileobj(draft, stream)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as stream:
-            if path.exists():
-                path.open("ab").close()  # A file that is read-only, or open in Excel, is refused.
-                shutil.copymode(path, draft)
-            yield stream
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_pages(pages: Iterable[Columns], form: str, stream: IO[bytes]) -> None:

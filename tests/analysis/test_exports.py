@@ -149,6 +149,15 @@ def test_a_file_that_is_written_again_keeps_its_links_and_stays_private(tmp_path
     assert (link.is_symlink(), path.read_text(), path.stat().st_mode & 0o777) == (True, "[]", 0o600)
 
 
+def test_a_file_that_is_open_elsewhere_or_has_two_names_is_written_in_place(tmp_path):
+    (path := tmp_path / "rules.json").touch()
+    (other := tmp_path / "other.json").hardlink_to(path)
+    with path.open() as held:
+        with creating(path, "json") as stream:
+            stream.write(b"[]")
+        assert (held.read(), other.read_text()) == ("[]", "[]")
+
+
 def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(path := tmp_path / "rules.json")
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
