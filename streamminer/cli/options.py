@@ -181,8 +181,9 @@ def _failure_logged() -> Iterator[None]:
 
 def _refuse_to_replace(inputs: Iterable[str | None], output: Path | None) -> None:
     for path in filter(None, inputs):
-        if output and output.exists() and Path(path).exists() and output.samefile(path):
-            raise InputError(f"{path} is an input, and -o would replace it; name another file")
+        source = Path("/dev/stdin" if path == "-" else path)
+        if output and output.is_file() and source.exists() and output.samefile(source):
+            raise InputError(f"{output} is an input, and -o would replace it; name another file")
 
 
 def _names(group: Any) -> list[str]:

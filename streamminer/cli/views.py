@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from streamminer.catalog import any_of
+from streamminer.catalog import Catalog, any_of
 from streamminer.cli.output import Output, print_table
 from streamminer.itemsets import Itemsets
 from streamminer.listing import Listing
@@ -49,7 +49,7 @@ def show_rules(
     """Give the rules that pass, in order. A table folds away those with no lift."""
     kept = rules.filtered(filters, items.catalog)
     if not len(kept):
-        _note_no_rules(kept, filters)
+        _note_no_rules(rules, items.catalog, filters)
     if out.form != "table":
         out.write(kept.column_pages(out.form))
         return
@@ -140,14 +140,15 @@ def note_unknown(item: str, known: Iterable[object], finding: str) -> None:
     log.info("%s%s", finding, f"; did you mean {folded[nearest[0]]!r}?" if nearest else ".")
 
 
-def _note_no_rules(rules: Rules, filters: FilterSettings) -> None:
+def _note_no_rules(rules: Rules, catalog: Catalog, filters: FilterSettings) -> None:
     known = rules.tree.items
     for wanted in *filters.with_item, *filters.with_antecedent, *filters.with_consequent:
-        labels = chain.from_iterable(map(rules.catalog.labels, known))
+        labels = chain.from_iterable(map(catalog.labels, known))
         if not any(map(any_of([wanted]).match, labels)):
             note_unknown(str(wanted), known, f"No item matches {wanted!r}")
             return
-    log.info("No rule is left: mining at a lower support or confidence may find some.")
+    advice = ", and so may looser filters" if len(rules) else ""
+    log.info("No rule is left: mining at a lower support or confidence may find some%s.", advice)
 
 
 def _reason(because: dict[str, Any] | None) -> str:

@@ -1,5 +1,7 @@
 import csv
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -166,10 +168,18 @@ def test_output_never_replaces_an_input(arguments):
     assert "sales.csv is an input" in result.stderr
 
 
+def test_output_never_replaces_the_file_on_standard_input():
+    command = [sys.executable, "-m", "streamminer", "mine", "-", "-o", "sales.csv"]
+    with Path("sales.csv").open() as sales:
+        result = subprocess.run(command, stdin=sales, capture_output=True, check=False)
+    assert (result.returncode, Path("sales.csv").read_text()) == (2, SALES)
+
+
 @pytest.mark.parametrize(
     ("flags", "note"),
     [
         (("--min-support", "1", "-o", "rules.csv"), "No rule is left: mining at a lower support"),
+        (("--where", "lift>100"), "may find some, and so may looser filters."),
         (("--with-antecedent", "vid*"), "No rule is left: mining at a lower support"),
         (("--with-antecedent", "book"), "No item matches 'book'; did you mean 'Books'?"),
     ],
