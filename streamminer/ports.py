@@ -17,6 +17,9 @@ ALL = "all"
 MAX_RECORD_BYTES = 900_000
 """The largest value that may be published: Kafka takes about 1 MB by default."""
 
+KAFKA_BATCH_BYTES = 1_048_588
+"""That default, as a topic's ``max.message.bytes``."""
+
 
 class NoTopicError(StateError):
     """A topic does not exist."""

@@ -11,6 +11,7 @@ from kafka import errors
 from streamminer.adapters.kafka.endpoint import Endpoint
 from streamminer.adapters.kafka.refusals import refusal
 from streamminer.errors import StateError, StreamminerError, UnavailableError
+from streamminer.ports import KAFKA_BATCH_BYTES
 
 PASSING = (
     errors.RetriableError,
@@ -39,7 +40,7 @@ def translate(endpoint: Endpoint, topic: str, operation: str, error: Exception) 
     if isinstance(error, errors.MessageSizeTooLargeError):
         return StateError(
             f"Kafka at {endpoint} refused a record or batch as too large for the topic {topic}: "
-            "set its max.message.bytes to 1048588 or more"
+            f"set its max.message.bytes to {KAFKA_BATCH_BYTES} or more"
         )
     if not isinstance(error, errors.AuthorizationError):
         return StateError(f"Kafka at {endpoint} refused a request for the topic {topic}: {error}")

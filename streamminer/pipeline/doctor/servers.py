@@ -7,7 +7,7 @@ from streamminer.errors import StateError
 from streamminer.pipeline.doctor.findings import Finding, Verdict
 from streamminer.pipeline.miner.membership import check_control_topic
 from streamminer.pipeline.state import layout
-from streamminer.ports import MAX_RECORD_BYTES
+from streamminer.ports import KAFKA_BATCH_BYTES, MAX_RECORD_BYTES
 from streamminer.settings import Settings
 from streamminer.times import DAY_US, Duration
 
@@ -86,7 +86,8 @@ def _topic_faults(role: str, setup: dict[str, Any], brokers: int) -> Iterator[tu
         kept = Duration(retention_us)
         yield "warning", f"An outage of over {kept} loses {_LOSSES[role]}: raise retention.ms."
     if role != "transactions" and int(setup["max.message.bytes"]) <= MAX_RECORD_BYTES:
-        yield "warning", "A large record or batch will not fit: set max.message.bytes=1048588."
+        advice = f"set max.message.bytes={KAFKA_BATCH_BYTES}"
+        yield "warning", f"A large record or batch will not fit: {advice}."
     if setup["replicas"] == 1 < brokers:
         yield "warning", "It has one replica, so one broker's failure stops it: add replicas."
 
