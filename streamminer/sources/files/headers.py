@@ -58,7 +58,8 @@ _PATTERNS = {role: list(map(re.compile, usual)) for role, usual in _HEADERS.item
 # Zettle's and Lightspeed's headers for items say too little, except beside these others.
 _VAGUE_ITEMS = ("name", "variant"), ("details", "linetype")
 
-_LESS_REFUNDS = re.compile(r"\(- ?refund\)$", re.IGNORECASE)  # WooCommerce's quantity is net.
+# WooCommerce's "Quantity (- Refund)" is net, and any other quantity of refunds is not.
+_LESS_REFUNDS = re.compile(r"[^\w\s]{2} ?refund\W$", re.IGNORECASE)
 
 _LONGEST_HEADER = 200
 

@@ -87,7 +87,7 @@ def _likely_items(table: Table) -> list[int]:
 
 def _numbers_lines(table: Table, position: int) -> bool:
     """Whether a column goes 1, 2, 1, 2, 3, as an ``Item #`` does that is a place on the receipt."""
-    cells = [as_text(row[position]) for row in table.head]
+    cells = [as_text(row[position]).removesuffix(".0") for row in table.head]
     numbers = [int(cell) if cell.isdecimal() and len(cell) < 6 else -1 for cell in cells if cell]
     steps = (now - last for last, now in pairwise(numbers) if now != 1)
     return numbers[:1] == [1] and all(0 < step <= _LONGEST_LINE_STEP for step in steps)

@@ -164,6 +164,7 @@ def test_a_refunded_quantity_is_not_the_quantity_sold(baskets):
     ("header", "numbers", "expected"),
     [
         ("Item #", (1, 2, 3), "bun+jam+tea"),
+        ("Item #", (1.0, 2.0, 3.0), "bun+jam+tea"),
         ("Item No", (1, 3, 4), "bun+jam+tea"),
         ("Item No", (1, 50, 70), "1+50+70"),
         ("product_id", (1, 2, 3), "1+2+3"),
