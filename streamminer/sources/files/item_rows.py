@@ -186,9 +186,9 @@ def _used_rows(
 ) -> Mask:
     has_item: Mask = items.codes != BLANK
     has_key = reduce(np.logical_and, (key.codes != BLANK for key in keys))
-    if items.name in items.values and keys[0].name in keys[0].values:
-        repeated = items.codes == items.values.index(items.name)
-        repeated &= keys[0].codes == list(keys[0].values).index(keys[0].name)
+    repeated = items.repeated_header()
+    if repeated is not None and (in_key := keys[0].repeated_header()) is not None:
+        repeated &= in_key
         _note_rows(notes, repeated, "repeating the header")
         has_item, has_key = has_item & ~repeated, has_key & ~repeated
     if has_item.all() and has_key.all():

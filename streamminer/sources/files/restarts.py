@@ -21,8 +21,8 @@ def continued(ids: Column, items: Column, notes: list[str]) -> Column:
     known = ids.codes != BLANK
     if known.all():
         return ids
-    if ids.name in ids.values:  # A page's header may stand within a receipt.
-        known &= ids.codes != list(ids.values).index(ids.name)
+    if (header := ids.repeated_header()) is not None:  # A receipt may run over a page.
+        known &= ~header
     if not known[0] or np.bincount(ids.codes[known]).max() > 1:
         return ids
     sold = np.array([*(not is_total(value) for value in items.values), False])

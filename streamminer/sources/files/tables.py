@@ -34,6 +34,12 @@ class Column(NamedTuple):
             return self._replace(values=values)
         return self.recoded(*number_values(values, blank=""))
 
+    def repeated_header(self) -> Mask | None:
+        """Mark the cells that hold the column's own name, if any can."""
+        if self.name not in self.values:
+            return None
+        return np.asarray(self.codes == list(self.values).index(self.name))
+
     def only(self, rows: Mask) -> Self:
         """Blank the other rows, and forget the values, such as totals, that only they hold."""
         if rows.all():
